@@ -139,11 +139,13 @@ class MassInference:
         matrix = CubicSpline(rows, np.eye(len(table_z))[index], extrapolate=False)(own)
         return None if np.isnan(matrix).any() else matrix
 
-    def _tabulate(self, abundance: HaloAbundance, table_z: tuple[float, ...]) -> Splines:
+    def _tabulate(
+        self, abundance: HaloAbundance, skewed: bool, table_z: tuple[float, ...]
+    ) -> Splines:
         definition = self.measurements.definition
         if (matrix := self._from_rows(table_z)) is None:
-            return abundance.table(self.measurements.z, definition)[0]
-        shared = abundance.table(np.array(table_z), definition)[0]
+            return abundance.table(self.measurements.z, definition, skewed)[0]
+        shared = abundance.table(np.array(table_z), definition, skewed)[0]
         return Splines.through(shared.knots, matrix @ shared.values)
 
     def __call__(
@@ -178,6 +180,6 @@ class MassInference:
         y = self._mean + self._offsets * np.sqrt(1 - added / (self._variance + 1e-300))
         widths = np.sqrt(self._own_width**2 + scatter**2 + added) / slope
         centres = (y - intercept[:, None]) / slope
-        return TrueMasses(
-            self._table(abundance, table_z), abundance, f_NL, centres, self._ln_weights, widths
-        )
+        skewed = f_NL != 0 and abundance.choices.lacks_virial_mass(self.measurements.definition)
+        table = self._table(abundance, skewed, table_z)
+        return TrueMasses(table, abundance, f_NL, centres, self._ln_weights, widths)

@@ -113,10 +113,10 @@ class _Group:
         self._totals = RecentResults(self._inverse_totals, 4)
 
     def _inverse_totals(
-        self, abundance: HaloAbundance, parameters: Any
+        self, abundance: HaloAbundance, skewed: bool, parameters: Any
     ) -> list[tuple[float, float]]:
         """For each window, 1/N less the sample variance of its counts, and Sum ln(1 - (i-1)/N)."""
-        per_z2, found = self.integrals.all_haloes(abundance), []
+        per_z2, found = self.integrals.all_haloes(abundance, skewed), []
         for number, (window, (z, dz)) in enumerate(
             zip(self.windows, self._quadratures, strict=True)
         ):
@@ -140,7 +140,7 @@ class _Group:
         if self._doubtful.size:
             real = ln_intensities[self._doubtful]
             ln_intensities[self._doubtful] = np.logaddexp(real, self._ln_false_rate)
-        totals = self._totals(abundance, parameters if self._sample_variance else None)
+        totals = self._totals(abundance, f_NL != 0, parameters if self._sample_variance else None)
         ln_likelihood, counts, tails = float(ln_intensities.sum()), [], []
         for window, ln_expected, (inverse, ln_ways), false in zip(
             windows, ln_integrals, totals, self._false_above, strict=False

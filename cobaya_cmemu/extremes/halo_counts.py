@@ -196,7 +196,7 @@ def count_haloes(
     InputError
         If a redshift or the scatter is out of range, or the correction for f_NL diverges.
     """
-    table, covered = abundance.table(z, mass_definition(mdef))
+    table, covered = abundance.table(z, mass_definition(mdef), f_NL != 0)
     low, high = table.knots[[0, -1]]
     ln_mass = np.linspace(low, high, round((high - low) / LN_MASS_STEP) + 1)
     values = table(ln_mass)

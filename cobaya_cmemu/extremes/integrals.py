@@ -175,6 +175,7 @@ class Integrals:
         self, measurements: Measurements, sums: Sequence[Sums], choices: MassFunctionModel
     ) -> None:
         self._measurements, self._choices = measurements, choices
+        self._lacks_virial = choices.lacks_virial_mass(measurements.definition)
         resolution = Resolution.suited_to(choices)
         self._step = step = measurements.step / resolution.refinement
         # A B-spline reaches two and a half steps to either side.
@@ -214,13 +215,13 @@ class Integrals:
             (weights, (nodes, cells)), (len(z), len(counts) * len(row_z))
         )
 
-    def _tabulate(self, abundance: HaloAbundance) -> _Table:
-        splines, covered = abundance.table(self.row_z, self._measurements.definition)
+    def _tabulate(self, abundance: HaloAbundance, skewed: bool) -> _Table:
+        splines, covered = abundance.table(self.row_z, self._measurements.definition, skewed)
         volume = abundance.cosmo.volume_element(self.row_z) / (FULL_SKY * self.row_z**2)
         return _Table(splines, covered, np.log(volume))
 
-    def _place(self, abundance: HaloAbundance, parameters: Any) -> _Grid:
-        table, step = self._table(abundance), self._step
+    def _place(self, abundance: HaloAbundance, skewed: bool, parameters: Any) -> _Grid:
+        table, step = self._table(abundance, skewed), self._step
         scaling = self._measurements.scaling(abundance.cosmo, self.row_z, parameters)
         intercept, slope, scatter = scaling
         below = math.ceil(_SCATTER_REACH * scatter / step)
@@ -304,10 +305,10 @@ class Integrals:
         OutOfRange
             If they depend on masses that the models lack.
         """
-        grid = self._grid(abundance, parameters)
+        grid = self._grid(abundance, self._lacks_virial and f_NL != 0, parameters)
         return self._add_up(self._coefficients(grid, f_NL), grid.ln_scale)
 
-    def all_haloes(self, abundance: HaloAbundance) -> Array:
+    def all_haloes(self, abundance: HaloAbundance, skewed: bool) -> Array:
         """Count the haloes of any mass that the models cover, for f_NL = 0.
 
         Parameters
@@ -320,7 +321,7 @@ class Integrals:
         ndarray, shape (row,)
             Per square degree and unit z, over z^2. It is a plain sum, good to a few percent.
         """
-        table = self._table(abundance)
+        table = self._table(abundance, self._lacks_virial and skewed)
         density, knots = np.exp(table.splines.values[0]), table.splines.knots
         return (
             (density.sum(axis=1) - density[:, 0] / 2)
@@ -347,7 +348,7 @@ class Integrals:
         ln_mass : ndarray, shape (row,)
             The mean of their ln(M / Msun), roughly.
         """
-        grid = self._grid(abundance, parameters)
+        grid = self._grid(abundance, False, parameters)
         counts = self._weights[integral] * self._coefficients(grid, 0.0) + _TINY
         mean_y = self._start + self._step * (counts @ np.arange(self._size + 1)) / counts.sum(
             axis=1

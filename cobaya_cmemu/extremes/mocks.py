@@ -71,7 +71,7 @@ def _haloes(
     z_edges, dz = np.linspace(*window.z_edges, _REDSHIFTS + 1, retstep=True)
     z, ln_mass = z_edges[1:] - dz / 2, np.arange(math.log(1e11), math.log(3e16), _LN_MASS_STEP)
     cuts, areas = (each[0] for each in clusters.selection(np.array([window.threshold]), 2))
-    table = abundance.table(z, clusters.definition)[0]
+    table = abundance.table(z, clusters.definition, f_NL != 0)[0]
     ln_gaussian, *peaks = table(ln_mass)
     factor = abundance.choices.correction.factor(f_NL, abundance.choices.terms(peaks))
     volume = cosmo.volume_element(z) * dz * clusters.whole_area / FULL_SKY

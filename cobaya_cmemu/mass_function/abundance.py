@@ -9,7 +9,7 @@ import numpy as np
 
 from .. import concentration
 from ..concentration import ConcentrationRelation
-from ..concentration.mass_definitions import MassDefinition, mass_definition
+from ..concentration.mass_definitions import VIRIAL, MassDefinition, mass_definition
 from ..cosmology import MASS_RANGE, Cosmology
 from ..cosmology.parameters import COLLAPSE_THRESHOLD
 from ..errors import InputError, Range, number, one_of, require_attributes_within, within
@@ -102,6 +102,10 @@ class MassFunctionModel:
         own = MULTIPLICITIES[self.model].ln_threshold(definition, cosmo, ln1pz)
         return bool(np.any(own != definition.ln_threshold(cosmo, ln1pz)))
 
+    def lacks_virial_mass(self, definition: MassDefinition) -> bool:
+        """Say whether the factor for f_NL needs a conversion of mass that the fit does not."""
+        return definition != VIRIAL and not MULTIPLICITIES[self.model].only_virial
+
     def require_modelled(self, extensions: Sequence[str]) -> None:
         """Check that these choices ignore none of a cosmology's extra parameters.
 
@@ -148,7 +152,7 @@ class HaloAbundance:
         The fit and its correction.
     concentration_model : callable
         It takes the cosmology and gives a `ConcentrationRelation`. It is called only if masses
-        must be converted to a definition that the fit has.
+        must be converted: to a definition that the fit has or, for f_NL, to virial masses.
 
     Raises
     ------
@@ -201,7 +205,7 @@ class HaloAbundance:
         definition, f_NL = mass_definition(mdef), number("f_NL", f_NL)
 
         def density(ln_mass: Array, ln1pz: Array) -> Array:
-            ln_gaussian, *peaks = self._at(definition, ln_mass, ln1pz)
+            ln_gaussian, *peaks = self._at(definition, f_NL != 0, ln_mass, ln1pz)
             ln_factor = self.choices.correction.ln_factor(f_NL, self.choices.terms(peaks))
             return np.exp(ln_gaussian + ln_factor)
 
@@ -235,10 +239,12 @@ class HaloAbundance:
         """
         if not (self.choices.correction.floored and f_NL < 0):
             return False
-        terms = self.choices.terms(self.ln_gaussian_and_peaks(mass, z, mdef)[1:])
+        terms = self.choices.terms(self.ln_gaussian_and_peaks(mass, z, mdef, skewed=True)[1:])
         return bool((self.choices.correction.factor(f_NL, terms) < NEAR_FLOOR).any())
 
-    def ln_gaussian_and_peaks(self, mass: ArrayLike, z: ArrayLike, mdef: str) -> list[Array]:
+    def ln_gaussian_and_peaks(
+        self, mass: ArrayLike, z: ArrayLike, mdef: str, skewed: bool = False
+    ) -> list[Array]:
         """Compute the Gaussian mass function, and what its correction for f_NL depends on.
 
         Parameters
@@ -249,6 +255,8 @@ class HaloAbundance:
             Redshifts, which broadcast with the masses.
         mdef : str
             The mass definition, such as "200c", "500c", "200m" or "vir".
+        skewed : bool
+            Whether the peaks will be used with an f_NL other than 0, and so must be virial ones.
 
         Returns
         -------
@@ -261,18 +269,29 @@ class HaloAbundance:
         InputError
             If `mdef` is unknown. A value outside a model's range gives `OutOfRange`.
         """
-        at = partial(self._at, mass_definition(mdef))
+        at = partial(self._at, mass_definition(mdef), skewed)
         return in_chunks(at, *self.cosmo.logarithms(mass, z))
 
-    def _at(self, definition: MassDefinition, ln_mass: Array, ln1pz: Array) -> list[Array]:
+    def _at(
+        self, definition: MassDefinition, skewed: bool, ln_mass: Array, ln1pz: Array
+    ) -> list[Array]:
         threshold, converts = self._threshold(definition, ln1pz)
-        if not converts:
-            return self._evaluate(ln_mass, ln1pz, threshold, definition, 0.0)
-        self.relation.logarithms(np.exp(ln_mass), np.expm1(ln1pz))
-        own, jacobian = self.relation.to_threshold(ln_mass, ln1pz, definition, threshold)
-        return self._evaluate(own, ln1pz, threshold, definition, np.log(jacobian))
+        own, jacobian = ln_mass, np.ones(())
 
-    def table(self, z: Array, definition: MassDefinition) -> tuple[Splines, Range]:
+        def converted(new_threshold: Array | float) -> tuple[Array, Array]:
+            self.relation.logarithms(np.exp(ln_mass), np.expm1(ln1pz))
+            return self.relation.to_threshold(ln_mass, ln1pz, definition, new_threshold)
+
+        if converts:
+            own, jacobian = converted(threshold)
+        virial = ln_mass if definition == VIRIAL else own
+        if skewed and self.choices.lacks_virial_mass(definition):
+            virial = converted(VIRIAL.ln_threshold(self.cosmo, ln1pz))[0]
+        return self._evaluate(own, virial, ln1pz, threshold, definition, np.log(jacobian))
+
+    def table(
+        self, z: Array, definition: MassDefinition, skewed: bool = False
+    ) -> tuple[Splines, Range]:
         """Tabulate `ln_gaussian_and_peaks` over the whole range of mass.
 
         Parameters
@@ -281,6 +300,8 @@ class HaloAbundance:
             Redshifts.
         definition : MassDefinition
             That of the masses.
+        skewed : bool
+            As for `ln_gaussian_and_peaks`.
 
         Returns
         -------
@@ -296,21 +317,29 @@ class HaloAbundance:
             If the correction diverges. A redshift outside a model's range gives `OutOfRange`.
         """
         # A survey's counts and its lenses ask for the same table, one after the other.
-        key, last = (z.tobytes(), definition), vars(self).get("_last_table")
+        key, last = (z.tobytes(), definition, skewed), vars(self).get("_last_table")
         if last is None or last[0] != key:
-            last = vars(self)["_last_table"] = key, self._tabulate(z, definition)
+            last = vars(self)["_last_table"] = key, self._tabulate(z, definition, skewed)
         return last[1]
 
-    def _tabulate(self, z: Array, definition: MassDefinition) -> tuple[Splines, Range]:
+    def _tabulate(
+        self, z: Array, definition: MassDefinition, skewed: bool
+    ) -> tuple[Splines, Range]:
         self.choices.require_integrable()
         ln1pz = np.log1p(within("z", z, self.cosmo.z_range, "this cosmology"))[:, None]
         threshold, converts = self._threshold(definition, ln1pz)
-        nodes = _knots(MASS_RANGE if converts else self.cosmo.mass_range)
+        to_virial = skewed and self.choices.lacks_virial_mass(definition)
+        nodes = _knots(MASS_RANGE if converts or to_virial else self.cosmo.mass_range)
         own, ln_jacobian, covered = nodes, np.zeros(()), (nodes[0], nodes[-1])
-        if converts:
+        if converts or to_virial:
             within("z", z, self.relation.z_range, f"the {self.relation.name} concentration model")
+        if converts:
             own, ln_jacobian, covered = self._convert_nodes(nodes, ln1pz, definition, threshold)
-        values = np.array(self._evaluate(own, ln1pz, threshold, definition, ln_jacobian))
+        virial = nodes if definition == VIRIAL else own
+        if to_virial:
+            virial_threshold = VIRIAL.ln_threshold(self.cosmo, ln1pz)
+            virial, _, covered = self._convert_nodes(nodes, ln1pz, definition, virial_threshold)
+        values = np.array(self._evaluate(own, virial, ln1pz, threshold, definition, ln_jacobian))
         return Splines.through(nodes, values), covered
 
     def _convert_nodes(
@@ -352,6 +381,7 @@ class HaloAbundance:
     def _evaluate(
         self,
         ln_mass: Array,
+        ln_virial_mass: Array,
         ln1pz: Array,
         threshold: Array | float,
         requested: MassDefinition,
@@ -361,8 +391,11 @@ class HaloAbundance:
         haloes = Haloes(self.cosmo, ln_mass, ln1pz, ln_sigma, slope, threshold, requested)
         ln_f = MULTIPLICITIES[self.choices.model].ln_f(haloes)
         ln_gaussian = ln_f + np.log(-self.cosmo.rho_cb * slope) + (ln_jacobian - ln_mass)
+        # The factor for f_NL belongs to the halo, and simulations test it at the virial mass.
+        if ln_virial_mass is not ln_mass:
+            ln_sigma, slope = self.cosmo.ln_sigma_and_slope(ln_virial_mass, ln1pz)
         nu = COLLAPSE_THRESHOLD * np.exp(-ln_sigma)
         if self.choices.skewness == "constant":
             return [ln_gaussian, nu]
-        kappa, per_ln_mass = skewness.from_spectrum(self.cosmo, ln_mass)
+        kappa, per_ln_mass = skewness.from_spectrum(self.cosmo, ln_virial_mass)
         return [ln_gaussian, *np.broadcast_arrays(nu, kappa, per_ln_mass / slope)]

@@ -77,6 +77,11 @@ class Multiplicity:
     z_max: float = math.inf
     ranges: Mapping[str, Range] = field(default_factory=dict)
 
+    @property
+    def only_virial(self) -> bool:
+        """Whether the fit counts haloes by their virial mass, whatever definition is asked for."""
+        return self.ln_threshold is _virial
+
 
 def _ellipsoidal(ln_nu: Array, A: Array | float, a: Array | float, p: Array | float) -> Array:
     """Compute ln f for f = A sqrt(2 x / pi) (1 + x^-p) exp(-x / 2), with x = a nu^2."""

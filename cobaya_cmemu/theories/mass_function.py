@@ -4,6 +4,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from .. import concentration
 from ..concentration import ConcentrationRelation
 from ..concentration.mass_definitions import mass_definition
 from ..cosmology import Cosmology
@@ -83,11 +84,21 @@ class MassFunction(Component):
 
     def _relation(self, cosmo: Cosmology) -> ConcentrationRelation:
         if self._concentration is None:
+            return concentration.relation(cosmo)
+        return self._concentration.relation_at(cosmo)
+
+    def _require_own_definition(self, mdef: str, z: ArrayLike) -> None:
+        if self.choices.converts(mass_definition(mdef), typical_cosmology(), np.log1p(z)):
             raise InputError(
                 f"The {self.model} mass function has no fit in this mass definition, and converts "
                 "masses with c(M, z). Add cobaya_cmemu.Concentration to the theory block."
             )
-        return self._concentration.relation_at(cosmo)
+
+    def uses_concentrations(self, mdef: str, z: ArrayLike) -> bool:
+        """Say whether the run's Concentration converts these masses, for the fit or for f_NL."""
+        skewed = any(self._input_bounds()["f_NL"])
+        for_f_NL = skewed and self.choices.lacks_virial_mass(mass_definition(mdef))
+        return self._concentration is not None and (for_f_NL or self.converts(mdef, z))
 
     def compute(self, state: dict[str, Any], **params: float) -> None:
         """Pair the mass function of this cosmology with f_NL."""
@@ -121,4 +132,6 @@ class MassFunction(Component):
             Under `outside: reject`, for a mass or redshift that the models lack.
         """
         abundance, f_NL = self.get_halo_abundance()
+        if self._concentration is None:
+            self.evaluate_product(self._require_own_definition, mdef, z)
         return self.evaluate_product(abundance.dn_dlnM, mass, z, mdef, f_NL)

@@ -100,7 +100,7 @@ class SurveyLikelihood(ClusterLikelihood):
         self.likelihood = self.build(mass_function.choices)
         windows = self.likelihood.windows
         for window in windows:
-            if mass_function.converts(window.clusters.mdef, window.z_edges):
+            if mass_function.uses_concentrations(window.clusters.mdef, window.z_edges):
                 self._require_concentrations(np.array(window.z_edges), window.clusters.mdef)
                 self._require_reached(window.clusters)
         # Of two likelihoods, the one that is checked second finds the other ready.

@@ -1,5 +1,9 @@
+from functools import partial
+
 import numpy as np
 import pytest
+from cobaya.log import LoggedError
+from cobaya.model import get_model
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
@@ -10,8 +14,9 @@ from cobaya_cmemu.mass_function import skewness
 from cobaya_cmemu.mass_function.multiplicity import MULTIPLICITIES
 from cobaya_cmemu.mass_function.non_gaussianity import CORRECTIONS
 
-from oracles import brute_force, simulations
-from support import WMAP7, needs_shared
+from oracles import brute_force, concentrations, simulations
+from support import FIDUCIAL, WMAP7, needs_shared
+from support.models import SPT, build, free, info, ln_like, the_likelihood
 
 MASS = np.geomspace(1e13, 2e15, 9)
 
@@ -75,6 +80,58 @@ def test_the_default_agrees_with_simulations():
         lambda mass, z, f: mass_function.dn_dlnM(cosmo, mass, z, f_NL=f)
     )
     assert np.sqrt(np.mean(errors**2)) < 0.08
+
+
+@needs_shared
+@pytest.mark.parametrize("model", ["castro23", "tinker08", "despali16", "bocquet16"])
+def test_every_calibrated_fit_agrees_with_simulations_in_500c(model):
+    cosmo = Cosmology.emulated(**simulations.F_NL_COSMOLOGY)
+    errors = simulations.f_NL_errors_by_abundance(
+        lambda mass, z, f_NL: mass_function.dn_dlnM(cosmo, mass, z, "500c", f_NL, model=model)
+    )
+    assert np.sqrt(np.mean(errors**2)) < 0.09
+
+
+@pytest.mark.parametrize("mdef", ["vir", "500c", "200m", "2500c"])
+@pytest.mark.parametrize("model", ["castro23", "tinker08", "despali16", "bocquet16"])
+def test_a_halo_has_the_factor_of_its_virial_mass_whichever_fit_counts_it(cosmo, model, mdef):
+    world = brute_force.universe(**FIDUCIAL)
+    for z in (0.3, 1.5):
+        virial = world.ln_virial_mass(z, mdef, partial(concentrations.extended, world))
+        nu = 1.686 / world.sigma(np.exp(virial(np.log(MASS[:7]))), z)
+        skewed, gaussian = (
+            mass_function.dn_dlnM(cosmo, MASS[:7], z, mdef, f_NL, model=model) for f_NL in (300, 0)
+        )
+        assert_allclose(
+            np.log(skewed / gaussian), brute_force.ln_edgeworth(nu, 0.09), rtol=3e-3, atol=1e-4
+        )
+
+
+@pytest.mark.parametrize("has_concentration", [True, False])
+def test_a_survey_counted_by_tinker_has_the_factor_of_virial_masses(has_concentration):
+    world, blocks = brute_force.universe(**FIDUCIAL), info("ExtremeClusters", SPT, **free("f_NL"))
+    blocks["theory"]["cobaya_cmemu.MassFunction"] = {"model": "tinker08"}
+    blocks["likelihood"]["cmemu_likelihoods.ExtremeClusters"] = SPT | {"sample_variance": False}
+    if not has_concentration:
+        del blocks["theory"]["cobaya_cmemu.Concentration"]
+    model, ln_mass = get_model(blocks), np.linspace(np.log(2e14), np.log(1e16), 800)
+    (window,) = the_likelihood(model).likelihood.windows
+    listed = ndtr((ln_mass - window.threshold) / window.clusters.scatter)
+    expected = 0
+    for z in np.linspace(0.25, 2, 101)[1::2]:
+        virial = world.ln_virial_mass(z, "500c", partial(concentrations.extended, world))(ln_mass)
+        factor = np.exp(brute_force.ln_edgeworth(1.686 / world.sigma(np.exp(virial), z), 0.15))
+        haloes = brute_force.tinker_500c(world, ln_mass, z) * factor * world.volume_element(z)
+        expected += np.trapezoid(haloes * listed, ln_mass) * 0.035 * 2459.39 / 41252.96
+    assert model.loglike({"f_NL": 500})[1][0] == pytest.approx(expected, rel=5e-3)
+
+
+def test_gaussian_counts_in_a_fits_own_definition_are_free_of_the_concentrations_range():
+    options = {"concentration": {"model": "coyote"}, "mass_function": {"model": "tinker08"}}
+    exact = SPT | {"sample_variance": False}
+    assert np.isfinite(ln_like(build("ExtremeClusters", exact, **options)))
+    with pytest.raises(LoggedError, match="outside the range of the coyote"):
+        build("ExtremeClusters", exact, f_NL=100, **options)
 
 
 def test_log_edgeworth_against_the_second_order_edgeworth_series(cosmo):

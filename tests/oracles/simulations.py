@@ -4,6 +4,7 @@ from functools import cache
 
 import numpy as np
 from astropy.table import Table
+from scipy.integrate import cumulative_trapezoid
 
 from support import SHARED
 
@@ -28,6 +29,19 @@ def f_NL_errors(dn_dlnM):
             np.trapezoid(dn_dlnM(mass, row["z"], f_NL), np.log(mass)) for f_NL in (row["f_NL"], 0)
         )
         errors.append(with_f_NL / gaussian / row["ratio"] - 1)
+    return np.array(errors)
+
+
+def f_NL_errors_by_abundance(dn_dlnM):
+    """The same in any definition of mass, whose thresholds are those with as many haloes above."""
+    errors, grid = [], np.geomspace(2e16, 1e13, 1500)
+    for row in Table.read(SHARED / "f_nl_ratios.csv"):
+        with_f_NL, gaussian = (
+            np.log(cumulative_trapezoid(dn_dlnM(grid, row["z"], f_NL), -np.log(grid)) + 1e-300)
+            for f_NL in (row["f_NL"], 0)
+        )
+        ratio = np.exp(np.interp(np.log(row["n_gaussian"]), gaussian, with_f_NL - gaussian))
+        errors.append(ratio / row["ratio"] - 1)
     return np.array(errors)
 
 

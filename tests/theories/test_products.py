@@ -40,9 +40,11 @@ def test_the_getters_give_what_the_library_does(cosmo):
     assert_array_equal(model.provider.get_concentration(*where), relation.mean(*where))
     assert_array_equal(model.provider.get_concentration_scatter(*where), relation.scatter(*where))
     assert_array_equal(model.provider.get_concentration_error(*where), relation.error(*where))
-    expected = mass_function.dn_dlnM(
-        cosmo, *where, 80, model="tinker08", non_gaussianity="log_edgeworth"
+    tinker, stacked = (
+        mass_function.MassFunctionModel("tinker08"),
+        concentration.load_model("stacked"),
     )
+    expected = HaloAbundance(cosmo, tinker, stacked).dn_dlnM(*where, 80)
     assert_array_equal(model.provider.get_mass_function(*where), expected)
 
 

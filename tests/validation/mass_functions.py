@@ -61,6 +61,12 @@ def f_NL_factor(folder):
         ours = partial(mass_function.dn_dlnM, cosmo, **choices)
         errors = simulations.f_NL_errors(lambda mass, z, f_NL, ours=ours: ours(mass, z, f_NL=f_NL))
         yield f"{choices}: {np.sqrt(np.mean(errors**2)):.1%}, {np.abs(errors).max():.0%}"
+    for model in ("castro23", "tinker08", "despali16", "bocquet16"):
+        ours = partial(mass_function.dn_dlnM, cosmo, model=model)
+        errors = simulations.f_NL_errors_by_abundance(
+            lambda mass, z, f_NL, ours=ours: ours(mass, z, "500c", f_NL)
+        )
+        yield f"{model} in 500c: {np.sqrt(np.mean(errors**2)):.1%}"
 
 
 def early_galaxies(folder):
