@@ -11,7 +11,7 @@ from .concentration.cmb_lock import locked_H0
 from .cosmology import Cosmology
 from .errors import InputError, OutOfRange
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "Catalogue",
     "Cosmology",

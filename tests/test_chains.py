@@ -251,11 +251,18 @@ def test_a_chain_of_the_first_release_opens_and_plots(capsys):
     assert "The floor of lmsv, and not the data, sets the lower limit" in capsys.readouterr().out
 
 
-@pytest.mark.usefixtures("first_releases_chain")
+def test_a_chain_of_the_second_release_opens_plots_and_is_reported_on(in_tmp):
+    shutil.copytree(ROOT / "tests/chain_0_2_0", in_tmp, dirs_exist_ok=True)
+    assert len(load_samples("run")[0]) == 60
+    assert main(["plot", "run", "--fit"]) == main(["report", "run", "--samples", "3"]) == 0
+
+
+@pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
 @pytest.mark.parametrize("source", ["run.input.yaml", "run.updated.yaml"])
-def test_resuming_a_chain_of_the_first_release_stops_with_the_reason(source):
+def test_resuming_a_chain_with_older_models_stops_with_the_reason(in_tmp, release, source):
+    shutil.copytree(ROOT / f"tests/chain_{release.replace('.', '_')}", in_tmp, dirs_exist_ok=True)
     before = {path: path.read_bytes() for path in Path().iterdir()}
-    with pytest.raises(LoggedError, match=r"begun by cobaya-cmemu 0\.1\.0, whose models differ"):
+    with pytest.raises(LoggedError, match=f"begun by cobaya-cmemu {release}, whose models differ"):
         run(yaml_load_file(source), resume=True)
     assert all(path.read_bytes() == contents for path, contents in before.items())
 

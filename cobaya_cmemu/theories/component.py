@@ -91,8 +91,8 @@ class Component(Theory):
     version: str
     _at_resume_prefer_new: ClassVar[list[str]] = ["version", "outside", "speed"]
     _recorded_options: ClassVar[tuple[str, ...]] = ()
+    _same_model_since: ClassVar[str] = "0.2.0"
     _needs: ClassVar[str] = ""
-    _rejected = 0
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -124,11 +124,15 @@ class Component(Theory):
         self._run = cobaya_local("cobaya.model", "self")
         # Why a point was last given zero likelihood, if one has been.
         self.last_rejection = ""
+        # How many points were outside a range.
+        self.rejections = 0
         with explained(self.log):
             one_of("value of outside", self.outside, ("error", "reject"))
             self.set_up()
             current = self._version(vars(self))
-            Version.read(self.version).require_same_data(current, type(self).__name__)
+            # A chain with other models is never resumed, so it may be plotted with today's files.
+            if not (recorded := Version.read(self.version)).predates(self._same_model_since):
+                recorded.require_same_data(current, type(self).__name__)
             self.version = str(current)
 
     def initialize_with_provider(self, provider: Any) -> None:
@@ -201,17 +205,17 @@ class Component(Theory):
                 self.get_name(),
             ) from None
         self.last_rejection = f"{error} {self.get_name()} has `outside: reject`."
-        self._rejected += 1
+        self.rejections += 1
         # At 1, 10, 100 and so on.
-        if str(self._rejected).rstrip("0") == "1":
+        if str(self.rejections).rstrip("0") == "1":
             self.log.warning(
-                "Rejected %d points so far (outside: reject). %s", self._rejected, error
+                "Rejected %d points so far (outside: reject). %s", self.rejections, error
             )
 
     def close(self, *args: Any) -> None:
         """Report how many points were rejected."""
-        if self._rejected:
-            self.log.warning("Rejected %d points in all, as out of range.", self._rejected)
+        if self.rejections:
+            self.log.warning("Rejected %d points in all, as out of range.", self.rejections)
 
     # What the rest of the run holds.
 
@@ -278,5 +282,5 @@ class Component(Theory):
         """Stop a resume that would mix models or data. Otherwise compare the releases."""
         old, new = Version.read(version_a), Version.read(version_b)
         with explained(cls.__name__):
-            old.require_resumable(new, cls.__name__)
+            old.require_resumable(new, cls.__name__, cls._same_model_since)
         return super().compare_versions(old.release, new.release, equal)

@@ -24,6 +24,7 @@ class MassFunction(Component):
     non_gaussianity: str
     skewness: str
     _needs = "a cosmology and, to convert masses, cobaya_cmemu.Concentration in the theory block"
+    _same_model_since = "0.3.0"
     _recorded_options: ClassVar[tuple[str, ...]] = ("model", "non_gaussianity")
 
     def set_up(self) -> None:

@@ -10,12 +10,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from packaging.version import parse
+
 from .. import __version__
 from ..errors import InputError
 from ..files import checksum
 
 _DATA_TAG = "+data."
-_RELEASES_WITH_OTHER_MODELS = ("0.1.0",)
 _ANEW = "or start a new chain under another `output`."
 
 
@@ -72,10 +73,12 @@ class Version:
         first = self.release + (_DATA_TAG + self.data if self.data else "")
         return f"{first}; {self.options}" if self.options else first
 
+    def predates(self, release: str) -> bool:
+        """Say whether this version was recorded before some release."""
+        return bool(self.release[:1].isdigit() and parse(self.release) < parse(release))
+
     def require_same_data(self, current: "Version", component: str) -> None:
         """Refuse files that have changed since this version was recorded.
-
-        A chain with other models is never resumed, so it may be plotted with today's files.
 
         Parameters
         ----------
@@ -89,28 +92,29 @@ class Version:
         InputError
             If the checksums differ.
         """
-        known = self.data and current.data and self.release not in _RELEASES_WITH_OTHER_MODELS
-        if known and self.data != current.data:
+        if self.data and current.data and self.data != current.data:
             raise InputError(
                 f"A data file or trained emulator of {component} has changed since this chain "
                 f"began (checksum {self.data}, now {current.data}). Restore the old file to "
                 f"resume, {_ANEW}"
             )
 
-    def require_resumable(self, current: "Version", component: str) -> None:
+    def require_resumable(self, current: "Version", component: str, since: str) -> None:
         """Refuse to continue a chain of this version with another model, options or data.
 
         Parameters
         ----------
         current, component
             As for `require_same_data`.
+        since : str
+            The release since which the component's model is as it is today.
 
         Raises
         ------
         InputError
             It says what has changed.
         """
-        if self.release in _RELEASES_WITH_OTHER_MODELS:
+        if self.predates(since):
             raise InputError(
                 f"This chain was begun by cobaya-cmemu {self.release}, whose models differ from "
                 f"those of {__version__} (see CHANGELOG.md), so resuming would mix the two. It "
