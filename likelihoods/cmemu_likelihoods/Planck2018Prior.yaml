@@ -1,7 +1,8 @@
 # What the CMB measures whatever w is: Planck 2018 (TT,TE,EE+lowE) as a Gaussian in ombh2, omch2,
 # 100 cosmomc_theta, ln(1e10 As) and ns. It needs no download. Under it each w fixes H0 and sigma8.
 # It leaves out the CMB's lensing, its late Sachs-Wolfe effect and its limit on f_NL, and it assumes
-# mnu = 0.06 eV. Sample those five parameters, as yaml/spt_fnl_w.yaml does, or let them be derived.
+# mnu = 0.06 eV and CAMB's own nnu and nrun. Sample those five parameters,
+# as yaml/spt_fnl_w.yaml does, or let them be derived.
 
 # Outside the range: `error` stops the run; `reject` gives the point zero likelihood, and counts it.
 outside: error

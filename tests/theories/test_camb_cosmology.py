@@ -155,3 +155,24 @@ def test_our_own_models_follow_the_running_of_the_spectrum():
         concentration.relation(running, "diemer19")
     with pytest.raises(InputError, match="would ignore nrun"):
         mass_function.dn_dlnM(running, 1e14, 0, skewness="spectrum")
+
+
+@pytest.mark.parametrize(
+    ("name", "params", "extra_args"),
+    [
+        ("nnu", {"nnu": {"prior": {"min": 2, "max": 4}}}, {}),
+        ("nrun", {"nrun": {"prior": {"min": -0.1, "max": 0.1}}}, {}),
+        ("nnu", {}, {"nnu": 3.5}),
+        ("mnu", {}, {"mnu": 0.3}),
+    ],
+)
+def test_the_cmb_prior_is_refused_where_it_does_not_hold(name, params, extra_args):
+    def model(params, extra_args):
+        theory = {"camb": {"extra_args": extra_args}, "cobaya_cmemu.CambCosmology": None}
+        standard = {key: x for key, x in FIDUCIAL.items() if key != "mnu"}
+        likelihood = {"cmemu_likelihoods.Planck2018Prior": None}
+        return get_model({"theory": theory, "likelihood": likelihood, "params": standard | params})
+
+    assert model({"nrun": 0}, {"mnu": 0.06, "nnu": 3.044})
+    with pytest.raises(LoggedError, match=f"does not hold if {name} is changed"):
+        model(params, extra_args)
