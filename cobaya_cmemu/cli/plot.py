@@ -2,7 +2,6 @@
 
 import argparse
 import sys
-from pathlib import Path
 from typing import Any
 
 from .arguments import add_command
@@ -21,12 +20,12 @@ def _print_limits(rows: list[dict[str, Any]]) -> None:
         shown.append(row | {key: f"{row[key]:.4g}*" for key in keys})
     print_table(shown)
     if shown != rows:
-        print("* The edge of the prior sets this, so it is no limit from the data.")
+        of_range = any("range" in (row["cut by prior"] or "") for row in rows)
+        edge = "a model's range or of the prior" if of_range else "the prior"
+        print(f"* The edge of {edge} sets this, so it is no limit from the data.")
 
 
 def _plot(arguments: argparse.Namespace) -> None:
-    from cobaya.yaml import yaml_load_file
-
     from ..figures import chains
 
     prefix = chains.prefix_of(arguments.chain)
@@ -41,14 +40,12 @@ def _plot(arguments: argparse.Namespace) -> None:
         figures[free_picture(picture.with_suffix(f".{word}{picture.suffix}"), arguments.force)] = (
             figure
         )
-    rows = chains.limits(samples, names, info)
+    converged = chains.converged(prefix)
+    rows = chains.limits(samples, names, info, converged)
     _print_limits(rows)
     if notice := chains.floor_warning(samples, info):
         print(notice)
-    checkpoint = Path(f"{prefix}.checkpoint")
-    if checkpoint.is_file() and not any(
-        each.get("converged") for each in yaml_load_file(str(checkpoint))["sampler"].values()
-    ):
+    if not converged:
         print("This chain has not converged. Resume it with cobaya-run -r.", file=sys.stderr)
     if table:
         write_table(rows, table)
@@ -60,7 +57,7 @@ def run(arguments: argparse.Namespace) -> None:
     """Draw a chain's triangle plot and print its limits, through GetDist.
 
     `sd / prior sd` shows how much the data narrowed each prior: 1 means not at all.
-    `cut by prior` names any edge of the prior that the posterior reaches.
+    `cut by prior` names any edge of the prior, or of a model's range, that the posterior reaches.
     """
     with quiet_cobaya():
         _plot(arguments)

@@ -19,6 +19,7 @@ from scipy.special import softmax
 from ..errors import InputError, one_of
 from ..files import existing_file
 from ..mass_function.non_gaussianity import CORRECTIONS, floor_notice
+from ..numerics.arrays import Array
 from . import fits
 
 _MIN_SAMPLES = 20
@@ -27,6 +28,8 @@ _PRIOR_DRAWS, _FEWEST_DRAWS = 20_000, 100
 _LOWEST_SAMPLES = 5
 _NEGLIGIBLE = 0.03
 """Of the posterior's peak."""
+# A posterior with that density at an edge has the largest of these shares within so many sd of it.
+_TAILS, _NUDGE = (0.002, 0.003), 0.25
 
 
 def prefix_of(chain: str) -> Path:
@@ -177,6 +180,45 @@ def _edges_reached(samples: Any, name: str) -> str:
     return " and ".join(high_at) or "no"
 
 
+def _range_edges(samples: Any, names: Sequence[str], info: dict[str, Any]) -> dict[str, str]:
+    """Name, for each parameter, the sides on which `outside: reject` cuts its posterior.
+
+    The outermost samples are moved a little further along the posterior's own direction. If the
+    posterior is cut while still above `_NEGLIGIBLE` of its peak, that takes them out of range.
+    """
+    entries = [*(info.get("theory") or {}).values(), *info["likelihood"].values()]
+    if not any((each or {}).get("outside") == "reject" for each in entries):
+        return {}
+    model = model_of(info)
+    sampled = list(model.parameterization.sampled_params())
+    points = np.column_stack([samples[name] for name in sampled])
+
+    def rejected(point: Array) -> bool:
+        before = sum(getattr(each, "rejections", 0) for each in model.components)
+        model.logposterior(point)
+        return sum(getattr(each, "rejections", 0) for each in model.components) > before
+
+    def cut(values: Array) -> bool:
+        covariance = np.cov(values, points.T, aweights=samples.weights)[0]
+        step = _NUDGE * covariance[1:] / np.sqrt(covariance[0] + 1e-300)
+        order = np.argsort(-values)
+        shares = samples.weights[order].cumsum() / samples.weights.sum()
+        return any(rejected(points[row] + step) for row in order[np.searchsorted(shares, _TAILS)])
+
+    signs = {"low": -1, "high": 1}
+    return {
+        name: " and ".join(side for side, sign in signs.items() if cut(sign * samples[name]))
+        for name in names
+    }
+
+
+def converged(prefix: Path) -> bool:
+    """Say whether the sampler stopped because the chain had converged, where it says."""
+    checkpoint = Path(str(prefix).partition(".post.")[0] + ".checkpoint")
+    samplers = yaml_load_file(str(checkpoint))["sampler"].values() if checkpoint.is_file() else ()
+    return all(each.get("converged") for each in samplers)
+
+
 def _reaches(density: Any, edge: float) -> bool:
     nearest = np.abs(density.x - edge).argmin()
     on_grid = abs(density.x[nearest] - edge) < density.x[1] - density.x[0]
@@ -207,7 +249,9 @@ def _prior_widths(info: dict[str, Any]) -> dict[str, float | None]:
     return widths
 
 
-def limits(samples: Any, names: Sequence[str], info: dict[str, Any]) -> list[dict[str, Any]]:
+def limits(
+    samples: Any, names: Sequence[str], info: dict[str, Any], settled: bool = True
+) -> list[dict[str, Any]]:
     """Summarise the posterior of each parameter, and say how much of it is the prior's doing.
 
     Parameters
@@ -218,6 +262,8 @@ def limits(samples: Any, names: Sequence[str], info: dict[str, Any]) -> list[dic
         The parameters.
     info : dict
         The run's options, from `run_info`.
+    settled : bool
+        Whether the chain has converged, so that it shows which edges the posterior reaches.
 
     Returns
     -------
@@ -228,15 +274,17 @@ def limits(samples: Any, names: Sequence[str], info: dict[str, Any]) -> list[dic
         reaches. Those two are None for a derived parameter. The first is also None where a joint
         prior is too narrow for its width to be found.
     """
-    prior_sd, rows = _prior_widths(info), []
+    prior_sd, ranges, rows = _prior_widths(info), _range_edges(samples, names, info), []
     for name in names:
         row = {"parameter": name, "mean": samples.mean(name), "sd": samples.std(name)}
         for level in (68, 95):
             row[f"{level}% low"], row[f"{level}% high"] = samples.twoTailLimits(name, level / 100)
         row["sd / prior sd"] = row["sd"] / width if (width := prior_sd.get(name)) else None
-        rows.append(
-            row | {"cut by prior": _edges_reached(samples, name) if name in prior_sd else None}
-        )
+        cuts = [f"{ranges[name]} (a model's range)"] if ranges.get(name) else []
+        if name in prior_sd:
+            own = _edges_reached(samples, name) if settled else "unknown"
+            cuts += [own] * (not cuts or own not in ("no", "unknown"))
+        rows.append(row | {"cut by prior": ", ".join(cuts) or None})
     return rows
 
 

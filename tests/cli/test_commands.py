@@ -111,6 +111,10 @@ def test_plot(cmemu, refusal, cosmo, in_tmp, capsys):
     chain = run(blocks | {"output": "run", "sampler": {"mcmc": {"max_samples": 500, "seed": 0}}})[
         1
     ].samples(skip_samples=0.3)
+    assert "edge of the prior" not in cmemu("plot run -o early.png --table early.csv")
+    assert rows("early.csv")[0]["cut by prior"] == "unknown"
+    checkpoint = Path("run.checkpoint")
+    checkpoint.write_text(checkpoint.read_text().replace("converged: false", "converged: true"))
     printed = cmemu("plot run.1.txt --fit --table limits.csv -p f_NL mass_bias log10M_lens0000")
     assert [line.count("*") for line in printed.splitlines()[-5:]] == [0, 4, 0, 0, 1]
     f_NL, bias, _ = rows("limits.csv")
@@ -123,6 +127,20 @@ def test_plot(cmemu, refusal, cosmo, in_tmp, capsys):
     )
     assert "already exists" in refusal("plot run")
     assert "Did you mean f_NL" in refusal("plot run -f -p fNL")
+
+
+@pytest.mark.parametrize(("centre", "cut"), [(-0.4, "high (a model's range)"), (-0.8, "no")])
+def test_a_models_range_is_an_edge_too(cmemu, centre, cut):
+    rejecting = {"cobaya_cmemu.FastCosmology": {"outside": "reject"}}
+    priors = {
+        "w": {"prior": {"min": -2, "max": 1}, "ref": centre, "proposal": 0.1},
+        "wa": {"prior": {"min": -3, "max": 0}, "ref": -1, "proposal": 0.2},
+    }
+    blocks = info(options={"wants": ["cosmology"]}, cosmology=rejecting, **priors)
+    blocks["likelihood"]["data"] = f"lambda w, wa: -50 * (w - {centre}) ** 2 - 12 * (wa + 1) ** 2"
+    run(blocks | {"output": "run", "sampler": {"mcmc": {"Rminus1_stop": 0.05, "seed": 0}}})
+    assert ("a model's range" in cmemu("plot run --table limits.csv")) == (cut != "no")
+    assert [row["cut by prior"] for row in rows("limits.csv")] == [cut, "no"]
 
 
 def test_a_tempered_chain_is_cooled(cmemu):
