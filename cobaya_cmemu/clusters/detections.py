@@ -21,6 +21,7 @@ from ..errors import number, positive, positive_parameter, within
 from ..numerics.arrays import LN_ROOT_TWO_PI, Array, ArrayLike
 from ..numerics.quadrature import gauss_legendre
 from .measurements import Measurements, Nodes, Scaling, require_relation
+from .redshifts import Confirmation, RedshiftErrors
 from .rows import Rows
 
 # The area in square degrees and the signal at which a field's rate of false detections is quoted.
@@ -258,6 +259,11 @@ class Detections(Measurements):
         weights = weights * self.fields.area_deg2[:, None]
         return Nodes(y.reshape(len(y), -1), weights.reshape(len(y), -1))
 
+    def selection_by_field(self, threshold: float, density: int) -> Nodes:
+        """Return the cuts in y of each field, for a `threshold` on xi."""
+        cuts = self.selection(np.array([threshold]), density)
+        return Nodes(*(each.reshape(len(self.fields.names), -1) for each in cuts))
+
     def own_selection(self, density: int) -> Nodes:
         """Return the cuts in y at each detection's xi and depth, over the whole area."""
         ln_zeta, weights = self._cuts(self.value, density)
@@ -281,10 +287,8 @@ class Detections(Measurements):
         """That of all the fields, in square degrees."""
         return float(self.fields.area_deg2.sum())
 
-    def observe(
-        self, y: Array, z: Array, threshold: float, z_max: float, rng: np.random.Generator
-    ) -> Self:
-        """Return mock detections. The false ones are candidates that were searched to `z_max`."""
+    def observe(self, y: Array, z: Array, threshold: float, rng: np.random.Generator) -> Self:
+        """Return mock detections at their true redshifts, which are NaN for the false ones."""
         fields = self.fields
         own = rng.choice(len(fields.names), len(y), p=fields.area_deg2 / self.whole_area)
         zeta = np.exp(y) * fields.depth[own]
@@ -295,8 +299,19 @@ class Detections(Measurements):
         noise = threshold + rng.exponential(1 / fields.beta[false])
         signal = np.append(rng.normal(self.conventions.mean_signal(zeta[seen])), noise)
         z = np.append(z[seen], np.full(len(false), np.nan))
-        columns = signal, z, np.zeros(len(z)), z_max * np.isnan(z), np.append(own[seen], false)
+        columns = signal, z, np.zeros(len(z)), np.zeros(len(z)), np.append(own[seen], false)
         return type(self)(Rows.counting(len(z)), *columns, fields, self.conventions)
+
+    def followed_up(
+        self, errors: RedshiftErrors, confirmation: Confirmation, rng: np.random.Generator
+    ) -> Self:
+        """Return mock detections with measured redshifts and limits, in place of true redshifts."""
+        limit = confirmation.draw_limits(len(self), rng)
+        confirmed = self.z < limit
+        z, z_error = np.full(len(self), np.nan), np.zeros(len(self))
+        z[confirmed], z_error[confirmed] = errors.measure(self.z[confirmed], rng)
+        # A redshift below zero is outside every window, and cannot be listed.
+        return replace(self, z=z, z_error=z_error, z_limit=limit).take(~(z <= 0))
 
     def named(self, rows: Rows) -> Self:
         """Return the same detections under the names of other `rows`."""

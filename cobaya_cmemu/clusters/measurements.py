@@ -22,6 +22,7 @@ from ..errors import OutOfRange, positive_parameter
 from ..numerics.arrays import Array
 from .catalogue import Catalogue
 from .conventions import MAX_SCATTER, MassConventions
+from .matching import Listing
 from .rows import Rows
 
 PIVOT_MASS, PIVOT_Z = 5e14, 0.5
@@ -102,9 +103,7 @@ class Measurements(ABC):
         """Return `selection` at each cluster's value, as if all the survey were like its field."""
 
     @abstractmethod
-    def observe(
-        self, y: Array, z: Array, threshold: float, z_max: float, rng: np.random.Generator
-    ) -> Self:
+    def observe(self, y: Array, z: Array, threshold: float, rng: np.random.Generator) -> Self:
         """Return mock measurements of haloes at `y` and `z`, and false ones above `threshold`."""
 
     @abstractmethod
@@ -120,6 +119,15 @@ class Measurements(ABC):
     def definition(self) -> MassDefinition:
         """That of the mass on which the signal depends."""
         return mass_definition(self.mdef)
+
+    @property
+    def listing(self) -> Listing:
+        """What identifies these clusters in another catalogue."""
+        return Listing(self.rows, self.z, self.z_error)
+
+    def selection_by_field(self, threshold: float, density: int) -> Nodes:
+        """Return `selection` for one threshold, with a rule for each of the survey's fields."""
+        return self.selection(np.array([threshold]), density)
 
     def false_rate(self) -> Array:
         """Return the false detections per unit value, at each cluster and in its field."""
@@ -272,9 +280,7 @@ class ObservedMasses(Measurements):
         """That of the survey, in square degrees."""
         return self.area_deg2
 
-    def observe(
-        self, y: Array, z: Array, threshold: float, z_max: float, rng: np.random.Generator
-    ) -> Self:
+    def observe(self, y: Array, z: Array, threshold: float, rng: np.random.Generator) -> Self:
         """Return mock masses, with the errors of the unlisted clusters. None is false."""
         mass, same = np.exp(rng.normal(y, self.scatter)), np.ones(len(y), int)
         mass *= self.conventions.fiducial.h**self.h_power

@@ -1,12 +1,19 @@
 """Where each cluster of a list came from, so that a message can point to it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
 from ..errors import InputError
 from ..numerics.arrays import Array
+
+
+def name_key(name: str) -> str:
+    """Strip a name of its case and spaces, so that "Abell 1" and "ABELL1" are the same."""
+    return "".join(normalize("NFKC", name).casefold().split())
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,11 +28,14 @@ class Rows:
         Each cluster's row, counting from 1 below the header.
     given_names : ndarray of str, shape (cluster,)
         Empty for a cluster that has no name.
+    ra_dec : ndarray, shape (cluster, 2), optional
+        Their positions in degrees, which may be NaN.
     """
 
     origin: str
     numbers: Array
     given_names: Array
+    ra_dec: Array | None = None
 
     @classmethod
     def counting(cls, size: int, names: Any = None, origin: str = "the catalogue") -> "Rows":
@@ -54,6 +64,12 @@ class Rows:
         pairs = zip(self.given_names.tolist(), self.numbers.tolist(), strict=True)
         return [name or f"row {number}" for name, number in pairs]
 
+    @cached_property
+    def keys(self) -> list[str]:
+        """Each name without its case, spaces and underscores, in which catalogues differ."""
+        spelling = str.maketrans({"_": "", "\N{MINUS SIGN}": "-"})
+        return [name_key(name).translate(spelling) for name in self.given_names.tolist()]
+
     def take(self, which: Array) -> "Rows":
         """Keep some of the rows.
 
@@ -66,7 +82,8 @@ class Rows:
         -------
         Rows
         """
-        return Rows(self.origin, self.numbers[which], self.given_names[which])
+        ra_dec = None if self.ra_dec is None else self.ra_dec[which]
+        return Rows(self.origin, self.numbers[which], self.given_names[which], ra_dec)
 
     def label(self, index: int) -> str:
         """Say how messages refer to a row.

@@ -16,8 +16,9 @@ the rest of the catalogue, and a list is safe only well above the mass at which 
 import math
 
 import numpy as np
-from scipy.special import fdtrc, pdtr
+from scipy.special import bdtr, fdtrc, pdtr
 
+from ..clusters.detections import Detections
 from ..clusters.measurements import MassParameters
 from ..errors import InputError
 from ..mass_function import HaloAbundance
@@ -35,6 +36,8 @@ FEWEST = 20
 """Lists no longer than this are too short to test."""
 # How far the test looks past the threshold: in multiples of the scored number, and in ln M.
 _MORE_ROWS, _FURTHER = 4, 1.0
+# Large-scale structure, or a depth that is a little off, may leave a field this share of its count.
+_FIELD_TOLERANCE = 0.75
 
 
 def _chances(spacings: Array) -> Array:
@@ -168,3 +171,34 @@ def require_no_gap(window: Window, ln_values: Array, ln_threshold: float) -> Non
             f"{window.clusters.rows.origin} lists nothing under {math.exp(ln_values[-1]):.4g}. "
             "Raise the threshold to where the catalogue, and any `select`, is complete."
         )
+
+
+def require_fields_filled(detections: Detections) -> None:
+    """Refuse a field that holds far fewer of a survey's scored detections than its area implies.
+
+    The relation between signal and mass is not yet known, so each field is compared with the
+    others. The signals of a deeper field are lowered to its depth. A shallower field counts for
+    less area, by a power of the depth that is safely below how steeply counts fall with the signal.
+    """
+    fields, index = detections.fields, detections.field_index
+    if len(fields.names) < 2 or len(detections) < 2:
+        return
+    confirmed, seen = ~np.isnan(detections.z), np.bincount(index, minlength=len(fields.names))
+    over_weakest = detections.value / detections.value.min()
+    power = min(0.55 / (np.log(over_weakest).mean() + 1e-9), 2)
+    # The least depth at which each detection would still pass the threshold.
+    needed = fields.depth[index] / over_weakest
+    for number, (name, area, depth) in enumerate(
+        zip(fields.names, fields.area_deg2, fields.depth, strict=True)
+    ):
+        elsewhere = (confirmed & (index != number) & (needed <= depth)).sum()
+        areas = fields.area_deg2 * np.minimum(fields.depth / depth, 1) ** power
+        other_area = np.delete(areas, number).sum()
+        share = _FIELD_TOLERANCE * area / (_FIELD_TOLERANCE * area + other_area)
+        if elsewhere and bdtr(seen[number], seen[number] + elsewhere, share) < _REFUSED / len(seen):
+            raise InputError(
+                f"The field {name} holds {seen[number]} of the scored detections, but the other "
+                f"fields imply {elsewhere * area / other_area:.0f} or more for its area and depth. "
+                "The fit would take the missing ones for cosmology. Check its area_deg2 and depth, "
+                "and any `select`. If the catalogue does not cover it, remove it from `fields`."
+            )

@@ -17,7 +17,8 @@ from typing import Any
 import numpy as np
 
 from ..clusters.measurements import Measurements
-from ..errors import InputError
+from ..cosmology import Z_MAX
+from ..errors import InputError, OutOfRange
 from ..mass_function import HaloAbundance, MassFunctionModel
 from ..mass_function.bias import sheth_tormen_bias
 from ..numerics.arrays import Array
@@ -70,7 +71,7 @@ def relative_variance(
     """
     if not window.sample_variance:
         return 0.0
-    (z, dz), cosmo, mdef = window.quadrature(), abundance.cosmo, window.clusters.mdef
+    (z, dz), cosmo, mdef = window.quadrature, abundance.cosmo, window.clusters.mdef
     by_row = integrals.by_redshift(number, abundance, parameters)
     ln_counts, ln_mass = (np.interp(z, integrals.row_z, each) for each in by_row)
     mass = np.exp(ln_mass).clip(*cosmo.mass_range)
@@ -88,7 +89,7 @@ class _Group:
         self.windows, self._area = windows, windows[0].clusters.whole_area
         self._sample_variance = windows[0].sample_variance
         self._false_above = [
-            float(each.clusters.false_above(np.array([each.threshold]))[0]) for each in windows
+            float(each.false_above(np.array([each.threshold]))[0]) for each in windows
         ]
         density = Resolution.suited_to(choices).density
         sums = [
@@ -108,8 +109,13 @@ class _Group:
             np.flatnonzero(false_rate),
             np.log(false_rate[false_rate > 0]),
         )
+        self._intensities = slice(len(windows), len(windows) + len(false_rate))
+        # A model that ends early leaves out the clusters past its end, so those must be few.
+        self._cut_short = [
+            w for w in windows if w.z_max < Z_MAX and not w.sharp and w.scored_share[-1]
+        ]
+        sums += [each.above_at(np.array([each.z_max]), density) for each in self._cut_short]
         self.integrals = Integrals(windows[0].clusters, sums, choices)
-        self._quadratures = [window.quadrature() for window in windows]
         self._totals = RecentResults(self._inverse_totals, 4)
 
     def _inverse_totals(
@@ -117,9 +123,8 @@ class _Group:
     ) -> list[tuple[float, float]]:
         """For each window, 1/N less the sample variance of its counts, and Sum ln(1 - (i-1)/N)."""
         per_z2, found = self.integrals.all_haloes(abundance, skewed), []
-        for number, (window, (z, dz)) in enumerate(
-            zip(self.windows, self._quadratures, strict=True)
-        ):
+        for number, window in enumerate(self.windows):
+            z, dz = window.quadrature
             # N enters only at order k^2 / N, so it need not be precise.
             total = self._area * float((dz * z * z) @ np.interp(z, self.integrals.row_z, per_z2))
             if total < (k := len(window.clusters)):
@@ -136,7 +141,7 @@ class _Group:
     def score(self, abundance: HaloAbundance, f_NL: float, parameters: Any) -> Score:
         """Return the likelihood of these windows. See `CountsLikelihood.score`."""
         ln_integrals, windows = self.integrals(abundance, f_NL, parameters), self.windows
-        ln_intensities = ln_integrals[len(windows) :]
+        ln_intensities = ln_integrals[self._intensities]
         if self._doubtful.size:
             real = ln_intensities[self._doubtful]
             ln_intensities[self._doubtful] = np.logaddexp(real, self._ln_false_rate)
@@ -152,7 +157,23 @@ class _Group:
                 ln_likelihood += ln_ways + float(ln_none_above(expected, k, inverse))
             elif k:
                 ln_likelihood += float(ln_at_least(np.array(ln_expected), k, inverse))
+        for window, ln_per_z in zip(
+            self._cut_short, ln_integrals[self._intensities.stop :], strict=True
+        ):
+            _require_few_beyond(window, math.exp(ln_per_z), sum(counts))
         return Score(ln_likelihood, counts, tails)
+
+
+def _require_few_beyond(window: Window, per_z: float, expected: float) -> None:
+    """Refuse a point at which the clusters past the models' last redshift rival the noise."""
+    # There the counts fall by a factor of e in about 0.25 of redshift.
+    beyond = 0.25 * per_z * window.scored_share[-1]
+    if beyond > 1 + math.sqrt(expected) / 2:
+        raise OutOfRange(
+            f"The models end at z = {window.z_max:g}, but about {beyond:.0f} clusters beyond that "
+            "would be scored, as candidates or through the errors of their redshifts. The default "
+            f"mass function and concentrations reach z = {Z_MAX:g}."
+        )
 
 
 class CountsLikelihood:

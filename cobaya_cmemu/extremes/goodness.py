@@ -4,20 +4,20 @@ At one point of a chain, the share of the expected clusters that lie above a clu
 uniform, and so is the share at lower redshift. Kolmogorov's statistic tests both, and needs no
 bins. Its exact p-value, averaged over the chain, is the posterior predictive p-value.
 
-A candidate with no redshift is false or distant. At each point one of the two is drawn for it, with
-a redshift if it is real. Leaving it out would show as a lack of distant clusters.
+Redshifts are tested as they were measured, and the candidates that have none by their number.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from scipy import stats
-from scipy.interpolate import CubicSpline, PchipInterpolator
+from scipy.interpolate import CubicSpline
 
-from ..clusters.measurements import Nodes
+from ..clusters.detections import Detections
 from ..clusters.true_masses import MassInference
+from ..cosmology import Cosmology
 from ..mass_function import HaloAbundance
 from ..numerics.arrays import Array
 from .counts import counts_above, relative_variance
@@ -25,7 +25,10 @@ from .integrals import Integrals, Resolution, Sums
 from .order_statistics import at_least
 from .windows import Window
 
-_VALUES, _REDSHIFT_BINS = 24, 14
+_VALUES, _REDSHIFT_ROWS = 24, 30
+# N(z) is drawn in bins, and is tested on a finer grid.
+_REDSHIFT_BINS, _STEPS_IN_BIN = 14, 16
+_TESTS = ("N(z)", "N(>value)", "candidates", "counts by field", "counts by depth")
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,8 +39,7 @@ class WindowCheck:
     ----------
     window : Window
     p_values : dict
-        Of "counts", which is two-sided, of "N(z)", of "N(>value)" and of the "rarest cluster". One
-        that cannot be had is NaN.
+        By the name of each test. One that cannot be had is NaN.
     values, above : ndarray, shape (value,)
         Some values from the threshold up, and the number of detections expected above each.
     z_edges, by_redshift : ndarray
@@ -66,6 +68,35 @@ def _uniformity(shares: Array) -> float:
     return float(stats.kstest(shares, "uniform").pvalue) if len(shares) else np.nan
 
 
+def _two_sided(distribution: Any, seen: Array | int) -> Array:
+    return np.minimum(2 * np.minimum(distribution.cdf(seen), distribution.sf(seen - 1)), 1)
+
+
+def _share_test(seen: Array | int, total: int, share: Array, variance: float) -> Array:
+    """Test how many of a total lie in one part of the sky, given the total's relative variance."""
+    share = share.clip(1e-12, 1 - 1e-12)
+    if variance < 1e-9:
+        return _two_sided(stats.binom(total, share), seen)
+    return _two_sided(stats.betabinom(total, share / variance, (1 - share) / variance), seen)
+
+
+def _field_tests(clusters: Detections, expected: Array, variance: float) -> dict[str, float]:
+    """Test the field that stands out most, and the shallower half of the area against the rest."""
+    seen, share = (
+        np.bincount(clusters.field_index, minlength=len(expected)),
+        expected / expected.sum(),
+    )
+    least = _share_test(seen, len(clusters), share, variance).min()
+    tests = {"counts by field": float(-np.expm1(len(seen) * np.log1p(-min(least, 1 - 1e-16))))}
+    depths, which = np.unique(clusters.fields.depth, return_inverse=True)
+    if len(seen) > 2 and len(depths) > 1:
+        area = np.bincount(which, clusters.fields.area_deg2).cumsum()
+        shallow = which <= np.abs(area[:-1] - area[-1] / 2).argmin()
+        counts = seen[shallow].sum(), len(clusters), share[shallow].sum()
+        tests["counts by depth"] = float(_share_test(*counts, variance))
+    return tests
+
+
 class _Checker:
     """The integrals that one window's checks need."""
 
@@ -75,68 +106,72 @@ class _Checker:
         known = clusters.take(self.confirmed)
         span = clusters.value.max(initial=window.threshold) - window.threshold
         self.values = window.threshold + (1.1 * span + 0.3) * np.linspace(0, 1, _VALUES) ** 2
-        self.z_edges = np.linspace(*window.z_edges, _REDSHIFT_BINS + 1)
         density = Resolution.suited_to(abundance.choices).density
-        bins = zip(self.z_edges[:-1], self.z_edges[1:], strict=True)
-        sums = [window.above(self.values, density)]
-        sums += [window.above(self.values[:1], density, edges) for edges in bins]
-        self._candidates = candidates = clusters.take(~self.confirmed)
-        self._nearest = np.clip(candidates.z_limit[:, None], self.z_edges[:-1], self.z_edges[1:])
-        if len(candidates):
-            # The density of real clusters at each one's signal, in each bin beyond its limit.
-            noise = Nodes(
-                *(each.repeat(_REDSHIFT_BINS, axis=0) for each in candidates.noise(density))
-            )
-            z = (self._nearest + self.z_edges[1:]).reshape(-1, 1) / 2
-            sums.append(Sums(noise, z, np.ones(z.shape)))
-        if len(known):
-            at_own_z = known.z[:, None], np.ones((len(known), 1))
-            sums.append(Sums(known.own_selection(density), *at_own_z, above=True))
+        # From the haloes per unit z in narrow cells to the confirmed ones below each measured z.
+        self.z_edges = np.linspace(*window.z_edges, _REDSHIFT_BINS * _STEPS_IN_BIN + 1)
+        z, dz, confirmed = (each[window.scored_share > 1e-9] for each in window.cells())
+        below = window.errors.chance_below(z, self.z_edges, dz)
+        self._to_measured = (dz * confirmed)[:, None] * (below - below[:, :1])
+        self._to_candidates, self._cell_z = dz * (1 - confirmed), z
+        self._row_z = np.geomspace(1 + z[0], 1 + z[-1], _REDSHIFT_ROWS) - 1
+        by_field = clusters.selection_by_field(window.threshold, density)
+        z_nodes, z_weights = (np.tile(each, (len(by_field.y), 1)) for each in window.quadrature)
+        sums = [window.above(self.values, density), window.above_at(self._row_z, density)]
+        sums.append(Sums(by_field, z_nodes, z_weights, above=True))
+        self._sizes = np.cumsum([len(each.z) for each in sums])
+        self._rules = replace(window, clusters=known).redshift_rules()
+        for some, nodes, weights in self._rules:
+            sums.append(Sums(known.take(some).own_selection(density), nodes, weights, above=True))
         self._integrals = Integrals(clusters, sums, abundance.choices)
         # On the likelihood's own redshifts, so that the two have the same sample variance.
         self._count = counts_above(window, self.values[:1], abundance.choices)
         self._inference = MassInference(known) if len(known) else None
-        self._rng = np.random.default_rng(0)
 
-    def _place_candidates(self, density: Array) -> tuple[Array, Array]:
-        """Draw each one's z, which is NaN if it is false. Also give the mean count in each bin."""
-        candidates, widths = self._candidates, self.z_edges[1:] - self._nearest
-        real = density.reshape(widths.shape) * widths * candidates.areas()[:, None]
-        chances = real / (real.sum(axis=1) + candidates.false_rate())[:, None]
-        first, second = self._rng.random((2, len(candidates), 1))
-        z = np.pad(self._nearest + second * widths, [(0, 0), (0, 1)], constant_values=np.nan)
-        chosen = (chances.cumsum(axis=1) < first).sum(axis=1)
-        return z[np.arange(len(z)), chosen], chances.sum(axis=0)
+    def _rareness(self, cosmo: Cosmology, stronger_per_z: Array) -> Array:
+        """Turn the density of stronger clusters at each one's measured z into its p-value."""
+        per_volume = np.empty(len(stronger_per_z))
+        order = np.concatenate([some for some, _, _ in self._rules])
+        volumes = [np.vecdot(cosmo.volume_element(z), weights) for _, z, weights in self._rules]
+        per_volume[order] = stronger_per_z / np.concatenate(volumes)
+        searched = self._to_measured[:, -1] @ cosmo.volume_element(self._cell_z)
+        return -np.expm1(-per_volume * searched)
 
     def __call__(self, abundance: HaloAbundance, f_NL: float, parameters: Any) -> dict[str, Any]:
-        window, clusters, cosmo = self.window, self.window.clusters, abundance.cosmo
-        found = np.exp(self._integrals(abundance, f_NL, parameters))
-        sizes = _VALUES, _REDSHIFT_BINS, self._nearest.size
-        above, by_redshift, at_candidates, per_z = np.split(found, np.cumsum(sizes))
-        placed = clusters.z.copy()
-        placed[~self.confirmed], unconfirmed = self._place_candidates(at_candidates)
-        inverse_total = -relative_variance(window, self._count, 0, abundance, parameters)
-        above = above + clusters.false_above(self.values) + 1e-300
+        window, clusters = self.window, self.window.clusters
+        found = np.exp(self._integrals(abundance, f_NL, parameters)) + 1e-300
+        above, per_z, by_field, stronger_per_z = np.split(found, self._sizes)
+        variance = relative_variance(window, self._count, 0, abundance, parameters)
+        false = window.false_above(self.values)
+        above = above + false
         at_clusters = np.exp(CubicSpline(self.values, np.log(above))(clusters.value))
         # The last of a ranked list sets the threshold, and so is no free draw above it.
         k, free = len(clusters), np.arange(len(clusters)) < len(clusters) - window.ranked
-        nearer = PchipInterpolator(self.z_edges, np.append(0, by_redshift.cumsum()))
-        (z, dz), own_z = window.quadrature(), clusters.z[self.confirmed]
+        ln_per_z2 = CubicSpline(self._row_z, np.log(per_z / self._row_z**2))(self._cell_z)
+        in_cells = np.exp(ln_per_z2) * self._cell_z**2
+        nearer = in_cells @ self._to_measured
+        shares = np.interp(clusters.z[free & self.confirmed], self.z_edges, nearer / nearer[-1])
+        tests = {
+            "N(z)": _uniformity(shares),
+            "N(>value)": _uniformity(at_clusters[free] / above[0]),
+        }
+        if window.with_candidates:
+            share = (in_cells @ self._to_candidates + false[0]) / above[0]
+            tests["candidates"] = float(_share_test((~self.confirmed).sum(), k, share, variance))
+        if isinstance(clusters, Detections) and len(by_field) > 1:
+            in_fields = window.with_candidates * clusters.fields.false_above(self.values[0])
+            tests |= _field_tests(clusters, by_field + in_fields, variance)
         each = np.full((3, k), np.nan)
         if self._inference is not None:
             masses = self._inference(abundance, f_NL, parameters).summary
-            depth = dz @ cosmo.volume_element(z) / cosmo.volume_element(own_z)
-            second = masses.width**2 + masses.centre**2
-            each[:, self.confirmed] = masses.centre, second, -np.expm1(-per_z * depth)
-        return {
-            "as many": at_least(above[0], k, inverse_total) if k else 1.0,
-            "as few": at_least(above[0], k - window.ranked + 1, inverse_total, complement=True),
-            "N(z)": _uniformity(nearer(placed[free & ~np.isnan(placed)]) / by_redshift.sum()),
-            "N(>value)": _uniformity(at_clusters[free] / above[0]),
+            rareness = self._rareness(abundance.cosmo, stronger_per_z)
+            each[:, self.confirmed] = masses.centre, masses.width**2 + masses.centre**2, rareness
+        return tests | {
+            "as many": at_least(above[0], k, -variance) if k else 1.0,
+            "as few": at_least(above[0], k - window.ranked + 1, -variance, complement=True),
             "above": above,
-            "by_redshift": np.maximum(by_redshift - unconfirmed, by_redshift / 100),
+            "by_redshift": np.diff(nearer[::_STEPS_IN_BIN]),
             "each": each,
-            "by_rank": at_least(at_clusters, np.arange(k) + 1, inverse_total),
+            "by_rank": at_least(at_clusters, np.arange(k) + 1, -variance),
         }
 
 
@@ -158,15 +193,12 @@ def check_window(window: Window, points: Sequence[Mapping[str, Any]]) -> WindowC
     mean = checker(**points[0])
     for count, point in enumerate(points[1:], start=2):
         mean = {key: mean[key] + (x - mean[key]) / count for key, x in checker(**point).items()}
-    p_values = {
-        "counts": min(2 * min(mean["as many"], mean["as few"]), 1.0),
-        "N(z)": mean["N(z)"],
-        "N(>value)": mean["N(>value)"],
-    }
+    p_values = {"counts": min(2 * min(mean["as many"], mean["as few"]), 1.0)}
+    p_values |= {name: mean[name] for name in _TESTS if name in mean}
     if window.lower_limit:
         p_values = dict.fromkeys(p_values, np.nan) | {"counts": mean["as many"]}
     ln_mass, second, rareness = mean["each"]
     p_values["rarest cluster"] = np.fmin.reduce(rareness, initial=np.nan)
-    curves = checker.values, mean["above"], checker.z_edges, mean["by_redshift"]
+    curves = checker.values, mean["above"], checker.z_edges[::_STEPS_IN_BIN], mean["by_redshift"]
     error = np.sqrt(np.maximum(second - ln_mass**2, 0))
     return WindowCheck(window, p_values, *curves, ln_mass, error, mean["by_rank"], rareness)

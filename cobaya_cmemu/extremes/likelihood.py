@@ -9,10 +9,12 @@ from ..clusters.catalogue import Catalogue
 from ..clusters.conventions import MassConventions
 from ..clusters.detections import Detections, SignalParameters
 from ..clusters.measurements import MassParameters
-from ..cosmology import Cosmology
-from ..errors import InputError, boolean, count, number
+from ..clusters.redshifts import Confirmation, RedshiftErrors
+from ..cosmology import Z_MAX, Cosmology
+from ..errors import InputError, boolean, count, number, positive, within
 from ..mass_function import HaloAbundance, MassFunctionModel
-from .completeness import require_no_gap
+from ..mass_function.multiplicity import MULTIPLICITIES
+from .completeness import require_fields_filled, require_no_gap
 from .counts import CountsLikelihood
 from .light_cone import sky_fraction
 from .survey import Survey, mass_windows, redshift_windows, require_scorable_number
@@ -77,6 +79,21 @@ class ExtremesLikelihood(CountsLikelihood):
         return self.score(HaloAbundance(cosmo, self.choices), f_NL, parameters).ln_likelihood
 
 
+def _redshift_errors(detections: Detections, z_scatter: float | None) -> RedshiftErrors:
+    if z_scatter is not None:
+        scale = within("z_scatter", number("z_scatter", z_scatter), (0, 0.3), "errors over 1 + z")
+        return RedshiftErrors.proportional(float(scale))
+    confirmed = ~np.isnan(detections.z)
+    return RedshiftErrors.like(detections.z[confirmed], detections.z_error[confirmed])
+
+
+def _confirmation(detections: Detections, z_limit: float | None) -> Confirmation:
+    found = Confirmation.like(detections.z, detections.z_error, detections.z_limit)
+    if z_limit is None or len(found.limits):
+        return found
+    return Confirmation(positive("z_limit", [number("z_limit", z_limit)]), np.zeros(1))
+
+
 class DetectionsLikelihood(CountsLikelihood):
     """The exact likelihood of a survey's strongest detections, or of all above a threshold.
 
@@ -85,7 +102,8 @@ class DetectionsLikelihood(CountsLikelihood):
     detections : Detections
         It may hold more than are scored.
     z_edges : (float, float)
-        Only detections between these redshifts count, and candidates that have none.
+        Only detections whose measured redshift is between these count. Candidates that have no
+        redshift count too, if the deepest of their limits is between these.
     threshold : float, optional
         Score every detection with at least this signal. There may be none.
     top : int, optional
@@ -94,6 +112,13 @@ class DetectionsLikelihood(CountsLikelihood):
         The mass function, and its correction for f_NL.
     sample_variance : bool
         Whether large-scale structure varies the counts.
+    z_scatter : float, optional
+        The error over 1 + z of the redshifts of clusters that are not listed. By default they have
+        the errors of the listed ones.
+    z_limit : float, optional
+        How far the follow-up confirms clusters, if no detection gives a limit.
+    z_max : float
+        The highest redshift that the concentration model covers.
 
     Attributes
     ----------
@@ -114,13 +139,22 @@ class DetectionsLikelihood(CountsLikelihood):
         top: int | None = None,
         choices: MassFunctionModel | None = None,
         sample_variance: bool = False,
+        *,
+        z_scatter: float | None = None,
+        z_limit: float | None = None,
+        z_max: float = Z_MAX,
     ) -> None:
+        choices = choices or MassFunctionModel()
         self.detections, area = detections, detections.whole_area
         sky_fraction(area)
         if len(windows := redshift_windows(z_edges)) > 1:
             raise InputError("z_edges must be just the lowest and the highest redshift.")
         (low, high), z = windows[0], detections.z
-        inside = detections.take(np.isnan(z) | ((z >= low) & (z <= high)))
+        # Two windows that meet must share no detection, and no candidate either.
+        below_edge = z < high if (z > high).any() else z <= high
+        deepest = detections.z_limit[np.isnan(z)].max(initial=-1)
+        with_candidates = bool(deepest == 0 or low <= deepest < high)
+        inside = detections.take((np.isnan(z) & with_candidates) | ((z >= low) & below_edge))
         # Ties are broken by the data, so that the order of the rows never matters.
         order = np.lexsort((inside.field_index, inside.z, -inside.value))
         if (top is None) == (threshold is None):
@@ -139,13 +173,24 @@ class DetectionsLikelihood(CountsLikelihood):
             )
         scored = inside.take(order[: top or (inside.value >= cut).sum()])
         require_scorable_number(len(scored))
-        scored.rows.require(
-            ~np.isnan(scored.z) | (scored.z_limit < high) | (scored.false_rate() > 0),
-            "it has no redshift, so it can only be false. Give its field an alpha and beta.",
+        strong = detections.take(detections.value >= cut)
+        window = Window(
+            (low, high),
+            scored,
+            cut,
+            threshold is None,
+            errors=_redshift_errors(strong, z_scatter),
+            confirmation=_confirmation(strong, z_limit),
+            with_candidates=with_candidates,
+            z_max=max(min(z_max, MULTIPLICITIES[choices.model].z_max), high),
         )
-        window = Window((low, high), scored, cut, threshold is None)
+        if not (window.sharp or window.scored_share.any()):
+            raise InputError(
+                f"No cluster beyond z = {window.confirmation.limits[-1]:g} is confirmed, so the "
+                f"window from z = {low:g} to {high:g} can hold none. Check z_edges and z_limit."
+            )
         require_no_gap(window, np.log(scored.value), math.log(cut))
-        choices = choices or MassFunctionModel()
+        require_fields_filled(scored)
         super().__init__(
             [window], [None], choices, area, boolean("sample_variance", sample_variance)
         )

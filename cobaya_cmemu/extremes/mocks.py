@@ -68,7 +68,9 @@ def _haloes(
 ) -> tuple[Array, Array]:
     """The redshift and true signal y of every halo that might pass the threshold."""
     clusters, cosmo = window.clusters, abundance.cosmo
-    z_edges, dz = np.linspace(*window.z_edges, _REDSHIFTS + 1, retstep=True)
+    # The likelihood learns of errors and limits from clusters on both sides of an edge.
+    nearest, farthest = window.z_edges if window.sharp else (0, window.z_max)
+    z_edges, dz = np.linspace(nearest, farthest, _REDSHIFTS + 1, retstep=True)
     z, ln_mass = z_edges[1:] - dz / 2, np.arange(math.log(1e11), math.log(3e16), _LN_MASS_STEP)
     cuts, areas = (each[0] for each in clusters.selection(np.array([window.threshold]), 2))
     table = abundance.table(z, clusters.definition, f_NL != 0)[0]
@@ -113,7 +115,7 @@ def draw(window: Window, threshold: float, rng: np.random.Generator, *point: Any
     Returns
     -------
     Measurements
-        Of the window's own kind, in descending order. Their redshifts are exact.
+        Of the window's own kind, in descending order.
 
     Raises
     ------
@@ -122,7 +124,9 @@ def draw(window: Window, threshold: float, rng: np.random.Generator, *point: Any
     """
     window = replace(window, threshold=threshold)
     z, y = _haloes(window, rng, *point)
-    found = window.clusters.observe(y, z, threshold, window.z_edges[1], rng)
+    found = window.clusters.observe(y, z, threshold, rng)
+    if isinstance(found, Detections):
+        found = found.followed_up(window.errors, window.confirmation, rng)
     found = found.take(np.argsort(-found.value, kind="stable")[: (found.value >= threshold).sum()])
     # The tag keeps two mocks from being taken for lists of the same clusters.
     tag = rng.integers(16**6)

@@ -1,10 +1,21 @@
-"""A redshift window of a survey, and the integrals that score its clusters."""
+"""A redshift window of a survey, and the integrals that score its clusters.
 
-from dataclasses import dataclass
+The window is a cut on the measured redshift, so its integrals run over true redshifts beyond both
+edges. With the chance S(z) of `clusters.redshifts`, a real cluster at z is scored with the chance
+
+    P(z) = S(z) P(measured inside the window | z) + [1 - S(z)],
+
+where the last term counts only if the window scores the candidates.
+"""
+
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
 from ..clusters.measurements import Measurements, Nodes
+from ..clusters.redshifts import Confirmation, RedshiftErrors
+from ..cosmology import Z_MAX
 from ..errors import Range
 from ..numerics.arrays import LN_ROOT_TWO_PI, Array
 from ..numerics.quadrature import gauss_legendre, gauss_rules
@@ -12,11 +23,31 @@ from .integrals import Sums
 from .light_cone import redshift_quadrature
 
 _WINDOW_NODES = 14
-# A photometric redshift is integrated to this many errors, as SPT does.
-_Z_REACH = 4
+# P(z) is followed in cells this wide in z, and down to this share of its peak.
+_CELL, _NEGLIGIBLE = 0.002, 1e-6
+# A photometric redshift is integrated to this many errors.
+_Z_REACH = 5
 # Up to each error in z, this many nodes hold ln lambda to about 1e-4 for the steepest haloes.
 _NODES_BY_ERROR = {0.0: 1, 0.01: 2, 0.04: 3, 0.08: 4, 0.15: 6, np.inf: 10}
-_FINE, _FINE_WEIGHTS = gauss_legendre(0, 1, 24)
+_FINE, _FINE_WEIGHTS = gauss_legendre(0, 1, 28)
+# A redshift that lies past every limit of the follow-up is improbable, but must not be impossible.
+_LEAST_CONFIRMED = 1e-6
+
+
+def _fewer_nodes(z: Array, weights: Array, count: int) -> tuple[Array, Array]:
+    """Condense fine rules for the integral of the counts over z, which have a row each.
+
+    The counts go roughly as z^2 exp(-3 z). That shape goes into the weights of a Gauss rule, which
+    then has only a slowly changing function left to integrate.
+    """
+
+    def shape(z: Array) -> Array:
+        return z * z * np.exp(-3 * z)
+
+    start, span = z[:, :1], z[:, -1:] - z[:, :1]
+    unit, weights = gauss_rules((z - start) / span, weights * shape(z), count)
+    nodes = start + span * unit
+    return nodes, weights / shape(nodes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +67,12 @@ class Window:
         Whether to score only the chance that there are at least this many above the threshold.
     sample_variance : bool
         Whether large-scale structure varies its counts.
+    errors, confirmation : RedshiftErrors, Confirmation
+        How the survey gets its redshifts. By default every cluster has an exact one.
+    with_candidates : bool
+        Whether the detections that have no redshift are scored here.
+    z_max : float
+        The highest true redshift that the models cover.
     """
 
     z_edges: Range
@@ -44,74 +81,97 @@ class Window:
     ranked: bool
     lower_limit: bool = False
     sample_variance: bool = False
+    errors: RedshiftErrors = field(default_factory=RedshiftErrors)
+    confirmation: Confirmation = field(default_factory=Confirmation)
+    with_candidates: bool = False
+    z_max: float = Z_MAX
 
-    def quadrature(self, z_edges: Range | None = None) -> tuple[Array, Array]:
-        """Return redshifts and their dz, across the window or the part between `z_edges`."""
-        return redshift_quadrature(*(z_edges or self.z_edges), _WINDOW_NODES)
+    @property
+    def sharp(self) -> bool:
+        """Whether a cluster is scored just if its true redshift is between the edges."""
+        confirmed = self.confirmation.chance(np.array(self.z_edges[1] - 1e-9)) == 1
+        return bool(confirmed and not self.with_candidates and not self.errors.scales.any())
 
-    def above(self, thresholds: Array, density: int, z_edges: Range | None = None) -> Sums:
-        """Describe the integrals Lambda, the numbers of real clusters above some thresholds.
+    def cells(self) -> tuple[Array, Array, Array]:
+        """Return narrow cells in true redshift: their middles, their widths, and their mean S."""
+        edges = np.linspace(0, self.z_max, round(self.z_max / _CELL) + 1)
+        edges = np.union1d(edges.round(9), np.round(self.z_edges, 9))
+        return (edges[1:] + edges[:-1]) / 2, np.diff(edges), self.confirmation.mean_chance(edges)
 
-        Parameters
-        ----------
-        thresholds : ndarray, shape (integral,)
-            On the value.
-        density : int
-            Nodes for each standard deviation of the noise.
-        z_edges : (float, float), optional
-            A part of the window.
+    @cached_property
+    def scored_share(self) -> Array:
+        """P(z) in each of the `cells`."""
+        z, _, confirmed = self.cells()
+        inside = np.diff(self.errors.chance_below(z, np.array(self.z_edges)))[:, 0]
+        return confirmed * inside + self.with_candidates * (1 - confirmed).clip(min=0)
 
-        Returns
-        -------
-        Sums
-        """
-        z, dz = (np.tile(each, (len(thresholds), 1)) for each in self.quadrature(z_edges))
+    @cached_property
+    def quadrature(self) -> tuple[Array, Array]:
+        """True redshifts, and weights that integrate the counts over P(z) dz."""
+        if self.sharp:
+            return redshift_quadrature(*self.z_edges, _WINDOW_NODES)
+        z, dz, _ = self.cells()
+        kept = self.scored_share > _NEGLIGIBLE * self.scored_share.max()
+        weights = (self.scored_share * dz)[kept]
+        (z,), (dz,) = _fewer_nodes(z[None, kept], weights[None], min(_WINDOW_NODES, kept.sum()))
+        return z, dz
+
+    def above(self, thresholds: Array, density: int) -> Sums:
+        """Describe the integrals Lambda, the numbers of real clusters above some thresholds."""
+        z, dz = (np.tile(each, (len(thresholds), 1)) for each in self.quadrature)
         return Sums(self.clusters.selection(thresholds, density), z, dz, above=True)
 
-    def intensities(self, density: int) -> tuple[list[Sums], Array]:
-        """Describe the integrals lambda, the density of real clusters at each one's measurements.
+    def above_at(self, z: Array, density: int) -> Sums:
+        """Describe the number of haloes above the threshold per unit z, at each true redshift."""
+        cuts = self.clusters.selection(np.full(len(z), self.threshold), density)
+        return Sums(cuts, z[:, None], np.ones((len(z), 1)), above=True)
 
-        Parameters
-        ----------
-        density : int
-            Nodes for each standard deviation of the noise.
+    def false_above(self, thresholds: Array) -> Array:
+        """Return the number of false detections that are scored above each of the thresholds."""
+        return self.with_candidates * self.clusters.false_above(thresholds)
 
-        Returns
-        -------
-        sums : list of Sums
-            Clusters that need the same number of nodes in z are grouped.
-        order : ndarray of int
-            Which cluster each integral is for.
+    def redshift_rules(self) -> list[tuple[Array, Array, Array]]:
+        """Return rules for the integral over each cluster's true redshift.
+
+        Clusters that need the same number of nodes are grouped. Each group has the indices of its
+        clusters, and then the nodes and weights, with a row for each cluster.
         """
         clusters = self.clusters
         error = np.where(np.isnan(clusters.z), np.inf, clusters.z_error)
         counts = np.array(list(_NODES_BY_ERROR.values()))[
             np.searchsorted(list(_NODES_BY_ERROR), error)
         ]
-        noise, areas = clusters.noise(density), clusters.areas()[:, None]
-        sums = []
-        for count in np.unique(counts):
-            some = counts == count
-            z, weights = self._redshift_nodes(clusters.take(some), count)
-            sums.append(Sums(Nodes(noise.y[some], noise.weights[some]), z, weights * areas[some]))
-        return sums, np.argsort(counts, kind="stable")
+        groups = {count: np.flatnonzero(counts == count) for count in np.unique(counts)}
+        return [(some, *self._rule(clusters.take(some), count)) for count, some in groups.items()]
 
-    def _redshift_nodes(self, clusters: Measurements, count: int) -> tuple[Array, Array]:
-        """Rules for a Gaussian about each z or, for a candidate, for all z beyond its limit."""
-        z, error = clusters.z[:, None], clusters.z_error[:, None]
+    def intensities(self, density: int) -> tuple[list[Sums], Array]:
+        """Describe the integrals lambda, and say which cluster each is for.
+
+        lambda is the density of real clusters at the measurements of one cluster.
+        """
+        noise, areas = self.clusters.noise(density), self.clusters.areas()[:, None]
+        rules = self.redshift_rules()
+        sums = [
+            Sums(Nodes(noise.y[some], noise.weights[some]), z, weights * areas[some])
+            for some, z, weights in rules
+        ]
+        return sums, np.concatenate([some for some, _, _ in rules])
+
+    def _rule(self, clusters: Measurements, count: int) -> tuple[Array, Array]:
+        """Make rules for S(z) Normal(measured | z) or, for a candidate, all z past its limit."""
+        measured, error = clusters.z[:, None], clusters.z_error[:, None]
         if count == 1:
-            return z, np.ones(z.shape)
-        unknown, (low, high) = np.isnan(z), self.z_edges
-        # A limit at the far edge leaves only a sliver, so that the candidate can only be false.
-        nearest = np.where(unknown, clusters.z_limit[:, None], z - _Z_REACH * error).clip(
-            low, high - 1e-9
+            return measured, np.ones(measured.shape)
+        unknown = np.isnan(measured)
+        nearest = np.where(unknown, clusters.z_limit[:, None], measured - _Z_REACH * error)
+        nearest = nearest.clip(min=0)
+        span = np.fmin(measured + _Z_REACH * error, self.z_max) - nearest
+        z = nearest + span * _FINE
+        width = error * ((1 + z) / (1 + measured)) ** self.errors.growth
+        gaussian = np.exp(-(((z - measured) / width) ** 2) / 2 - LN_ROOT_TWO_PI) / width
+        # S has steps, so each node takes its mean over the cell that the node's weight spans.
+        confirmed = self.confirmation.mean_chance(
+            nearest + span * np.append(0, _FINE_WEIGHTS.cumsum())
         )
-        span = np.where(unknown, high, np.minimum(z + _Z_REACH * error, high)) - nearest
-        fine = nearest + span * _FINE
-        width = np.where(unknown, 1.0, error)
-        gaussian = np.exp(-(((fine - z) / width) ** 2) / 2 - LN_ROOT_TWO_PI) / width
-        # The volume's z^2 goes into the rule, which leaves a function that is nearly exponential.
-        weights = span * _FINE_WEIGHTS * np.where(unknown, 1.0, gaussian) * fine**2
-        unit, weights = gauss_rules(np.broadcast_to(_FINE, fine.shape), weights, count)
-        nodes = nearest + span * unit
-        return nodes, weights / nodes**2
+        density = np.where(unknown, 1.0, gaussian * np.maximum(confirmed, _LEAST_CONFIRMED))
+        return _fewer_nodes(z, span * _FINE_WEIGHTS * density, count)

@@ -60,11 +60,10 @@ def _counts(likelihood: CountsLikelihood, points: fits.Points) -> Report:
         window, p = check.window, check.p_values
         where = ", z = {:g} to {:g}".format(*window.z_edges) if len(checks) > 1 else ""
         ranked_by = "signal" if isinstance(window.clusters, Detections) else "mass"
+        counts = len(window.clusters), float(check.above[0])
         tests += [
-            _test(f"counts{where}", p["counts"], len(window.clusters), float(check.above[0])),
-            _test(f"N(z){where}", p["N(z)"]),
-            _test(f"N(>{ranked_by}){where}", p["N(>value)"]),
-            _test(f"rarest cluster{where}", p["rarest cluster"]),
+            _test(name.replace("value", ranked_by) + where, p_value, *counts * (name == "counts"))
+            for name, p_value in p.items()
         ]
     rows = [row for check in checks for row in _cluster_rows(check)]
     rows.sort(key=lambda row: math.inf if row["rareness p"] is None else row["rareness p"])

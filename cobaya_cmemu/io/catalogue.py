@@ -218,7 +218,7 @@ def read_catalogue(
     InputError
         If the table cannot be read, or a row cannot be a halo. The message names the row.
     """
-    required, optional = ["z", "mass"], ["name", *PER_ROW]
+    required, optional = ["z", "mass"], ["name", "ra", "dec", *PER_ROW]
     (optional if errors_optional else required).append("mass_err")
     table = read_table(
         path, required, optional, columns=columns, select=select, may_be_empty=may_be_empty
@@ -273,7 +273,7 @@ def from_table(table: Columns, mdef: str | None, mass_unit: str | None) -> Catal
     error = table.error("mass_err") if errors else 0 * listed
     error = error * _RELATIVE[relative] if relative else error / listed
     scale = mass_definition(mdef or "vir").name, units.mass_unit(mass_unit or "Msun").h_power
-    clusters = Catalogue(table.listing, z, listed * factor, h_power, error, definitions, scale)
+    clusters = Catalogue(table.located, z, listed * factor, h_power, error, definitions, scale)
     if len(clusters):
         _require_plausible(clusters, table, listed)
         clusters = _without_repeats(clusters, table)

@@ -4,11 +4,11 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from unicodedata import normalize
 
 import numpy as np
 
 from ..clusters.rows import Rows
+from ..clusters.rows import name_key as name_key
 from ..errors import InputError
 from ..numerics.arrays import Array, widened
 from . import units
@@ -23,22 +23,6 @@ _DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
 _SIDE = re.compile("_(plus|minus)$")
 # A halo finder numbers its columns, as in mvir(10). Anything else in brackets may be a unit.
 BRACKETS = re.compile(r"\(\d+\)$|\s+\((.*)\)$|\s*\[(.*)\]$")
-
-
-def name_key(name: str) -> str:
-    """Strip a cluster's name of its case and spaces, which vary from table to table.
-
-    Parameters
-    ----------
-    name : str
-        As it is listed.
-
-    Returns
-    -------
-    str
-        It is the same for "Abell 1" and "ABELL1".
-    """
-    return "".join(normalize("NFKC", name).casefold().split())
 
 
 def normalised(label: str) -> str:
@@ -149,6 +133,32 @@ class Columns:
         """The rows' numbers and names, without their cells."""
         names = self.text("name") if "name" in self else np.full(len(self), "", dtype="T")
         return Rows(str(self.path), self.rows, names)
+
+    @property
+    def located(self) -> Rows:
+        """The `listing`, with the positions in any columns ra and dec."""
+        try:
+            ra_dec = np.column_stack(
+                [self._degrees("ra", "hourangle"), self._degrees("dec", "deg")]
+            )
+        except (KeyError, ValueError):
+            # Positions only help to match clusters, so a table may lack them or use these names.
+            return self.listing
+        return replace(self.listing, ra_dec=np.where(abs(ra_dec[:, 1:]) <= 90, ra_dec, np.nan))
+
+    def _degrees(self, key: str, sexagesimal_unit: str) -> Array:
+        try:
+            values = self.in_unit(None, key).numbers(key, blank_ok=True)
+            if key not in self.units:
+                return values
+            angles, unit = values, self.units[key]
+        except InputError:
+            cells = self.text(key).tolist()
+            angles, unit = np.array([cell or "0" for cell in cells]), sexagesimal_unit
+            values = np.where([cell == "" for cell in cells], np.nan, 0)
+        from astropy.coordinates import Angle
+
+        return Angle(angles, unit).deg + 0 * values
 
     def of_rows(self, rows: Rows) -> "Columns":
         """Keep the rows that remain in a selection from `listing`.

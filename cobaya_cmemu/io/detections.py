@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..clusters.detections import Detections, Fields, SignalConventions
-from ..errors import InputError
+from ..errors import InputError, number
 from ..files import FilePath
 from ..numerics.arrays import Array, ArrayLike
 from .columns import Columns, name_key
@@ -33,7 +33,8 @@ def read_fields(path: FilePath, columns: ColumnNames = None) -> Fields:
     InputError
         If a value is missing or not positive, or a field is listed twice.
     """
-    table = read_table(path, ("field", "area_deg2"), ("depth", "alpha", "beta"), columns=columns)
+    optional = ("depth", "alpha", "beta", "ra", "dec")
+    table = read_table(path, ("field", "area_deg2"), optional, columns=columns)
     names, ones = table.text("field").tolist(), np.ones(len(table))
     table.require(
         _is_first([name_key(name) for name in names]),
@@ -78,6 +79,29 @@ def _require_fields_kept(
             )
 
 
+def _require_candidates_kept(path: FilePath, select: RowFilter, columns: ColumnNames) -> None:
+    """Refuse a cut on z that drops every candidate, since the real ones would then be missed."""
+    if not comparisons_on("z", select, columns):
+        return
+    own = {"z": columns["z"]} if columns and "z" in columns else None
+    if np.isnan(read_table(path, ("z",), columns=own).measured("z")).any():
+        raise InputError(
+            f"select ({select}) drops the candidates that have no redshift, though some may be "
+            "real. Leave the cut on the redshift to z_edges."
+        )
+
+
+def _limits(table: Columns, confirmed: Array, z_limit: float | None) -> Array:
+    """Read how far each row's follow-up went. It is 0 for a cluster that does not say."""
+    if "z_limit" not in table:
+        problem = "marks a candidate, which needs a column z_limit: how far it was searched for."
+        table.require(confirmed | (z_limit is not None), "z", problem)
+        return np.full(len(table), 0.0 if z_limit is None else number("z_limit", z_limit))
+    limit = np.nan_to_num(table.measured("z_limit"))
+    limit[~confirmed] = table.take(~confirmed).positive("z_limit", or_zero=True)
+    return limit
+
+
 def read_detections(
     path: FilePath,
     fields: Fields | float,
@@ -85,6 +109,8 @@ def read_detections(
     *,
     columns: ColumnNames = None,
     select: RowFilter = None,
+    z_scatter: float | None = None,
+    z_limit: float | None = None,
 ) -> Detections:
     """Read a table with the columns signal and z, and optionally name, field, z_err and z_limit.
 
@@ -100,6 +126,8 @@ def read_detections(
         The file's names for the columns.
     select : str, optional
         The rows to keep.
+    z_scatter, z_limit : float, optional
+        The error over 1 + z, and the limit, of every row if the table lacks that column.
 
     Returns
     -------
@@ -111,7 +139,7 @@ def read_detections(
     InputError
         If a column is missing, a detection is in no field, or one is listed twice in a field.
     """
-    required, optional = ["signal", "z"], ["name", "z_err", "z_limit"]
+    required, optional = ["signal", "z"], ["name", "ra", "dec", "z_err", "z_limit"]
     if isinstance(fields, Fields):
         (required if len(fields.names) > 1 else optional).append("field")
     else:
@@ -121,13 +149,14 @@ def read_detections(
     )
     signal, z, index = table.positive("signal"), table.measured("z"), _field_index(table, fields)
     _require_fields_kept(path, select, columns, np.delete(fields.names, index).tolist())
-    confirmed, z_error, z_limit = ~np.isnan(z), np.zeros(len(z)), np.zeros(len(z))
+    confirmed = ~np.isnan(z)
+    if confirmed.all():
+        _require_candidates_kept(path, select, columns)
+    z_error, limit = np.zeros(len(z)), _limits(table, confirmed, z_limit)
     if table.has_error("z_err"):
         z_error[confirmed] = table.take(confirmed).error("z_err")
-    if not confirmed.all():
-        problem = "marks a candidate, which needs a column z_limit: how far it was searched for."
-        table.require(confirmed | ("z_limit" in table), "z", problem)
-        z_limit[~confirmed] = table.take(~confirmed).positive("z_limit", or_zero=True)
+    elif z_scatter is not None:
+        z_error[confirmed] = number("z_scatter", z_scatter) * (1 + z[confirmed])
     table.listing.require(z_error < 1, "z_err is 1 or more. Give it in redshift, not in percent.")
     if "name" in table:
         keys = [name_key(name) or str(row) for row, name in enumerate(table.text("name").tolist())]
@@ -136,4 +165,4 @@ def read_detections(
             _is_first(places), "name", "is listed twice in one field. Remove one of the rows."
         )
     conventions = conventions or SignalConventions()
-    return Detections(table.listing, signal, z, z_error, z_limit, index, fields, conventions)
+    return Detections(table.located, signal, z, z_error, limit, index, fields, conventions)

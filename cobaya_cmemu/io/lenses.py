@@ -75,7 +75,7 @@ class LensCatalogue:
         return table.take(np.array([kept[key] for key in place])), masses
 
     def _rows_of(self, measured: Iterable[str]) -> Columns:
-        optional = ("mass", "mass_err", *catalogue.PER_ROW, *LENS_COLUMNS)
+        optional = ("mass", "mass_err", "ra", "dec", *catalogue.PER_ROW, *LENS_COLUMNS)
         path = existing_file(self.catalogue, "catalogue")
         read = partial(read_table, path, ("name", "z"), optional, columns=self.columns)
         table, keys = read(), {name_key(name): name for name in measured}

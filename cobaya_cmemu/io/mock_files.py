@@ -59,6 +59,7 @@ def of_detections(found: Detections) -> Table:
     """Return the columns of a catalogue of the detections `found`."""
     columns = {"name": found.rows.names, "signal": found.value, "z": np.nan_to_num(found.z)}
     return columns | {
+        "z_err": found.z_error,
         "z_limit": found.z_limit,
         "field": np.array(found.fields.names)[found.field_index],
     }

@@ -1,7 +1,8 @@
 """Finding the wanted columns and rows of a table, whatever its format."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Generator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -16,11 +17,17 @@ from .formats import open_table, open_text
 from .selection import UNKNOWN, Comparison, RowSelection
 from .selection import RowFilter as RowFilter
 from .units import is_unit
+from .unknown_columns import OPTIONAL, require_no_stand_in
 
-ColumnNames: TypeAlias = Mapping[str, str | Sequence[str]] | None
+ColumnNames: TypeAlias = Mapping[str, str | Sequence[str] | None] | None
 
 _HUGE = 1e300
-_SYNONYMS = {"z": ("redshift",), "name": ("cluster", "id")}
+_SYNONYMS = {
+    "z": ("redshift",),
+    "name": ("cluster", "id"),
+    "ra": ("radeg", "ra_deg", "raj2000"),
+    "dec": ("decdeg", "dec_deg", "dedeg", "dej2000"),
+}
 _LOGARITHM = re.compile(r"(?i)(e_)?(log|lg|ln[_(m])")
 
 
@@ -34,6 +41,8 @@ def _user_labels(columns: ColumnNames, keys: Sequence[str]) -> dict[str, str]:
     labels: dict[str, str] = {}
     for key, label in (columns or {}).items():
         one_of("key in columns", key, keys)
+        if label is None:
+            continue
         if not isinstance(label, list | tuple):
             labels[key] = str(label)
         elif len(label) == len(_error_sides(key)) == 2:
@@ -43,6 +52,12 @@ def _user_labels(columns: ColumnNames, keys: Sequence[str]) -> dict[str, str]:
                 f"columns: {key} takes one name. Only an error takes two: [plus, minus]."
             )
     return labels
+
+
+def _declined(columns: ColumnNames) -> set[str]:
+    """Give the columns that the user says a table does not have."""
+    names = (key for key, label in (columns or {}).items() if label is None)
+    return {name for key in names for name in (key, *_error_sides(key))}
 
 
 def _column_index(path: Path, labels: list[str], names: Sequence[str]) -> int | None:
@@ -75,7 +90,7 @@ def read_pieces(
     tested: Sequence[str] = (),
     others: bool = False,
     marks: Sequence[str] = (),
-) -> Iterator[Columns]:
+) -> Generator[Columns, None, None]:
     """Read a table of any size, a run of rows at a time.
 
     Parameters
@@ -101,6 +116,7 @@ def read_pieces(
         key: (mapped[key],) if key in mapped else (key, *_SYNONYMS.get(key, ()))
         for key in keys
         if mapped.keys().isdisjoint(_error_sides(key))
+        and (key in required or key not in _declined(columns))
     }
     names |= (selected := {f"selection on {name}": names.get(name, (name,)) for name in tested})
     needed = (*required, *mapped, *selected)
@@ -178,6 +194,11 @@ def read_table(
         rows=_joined([part.rows for part in parts]),
         decimal_commas=any(part.decimal_commas for part in parts),
     )
+    lacking = [key for key in optional if key in OPTIONAL and key not in _declined(columns)]
+    if lacking := [key for key in lacking if not (key in table or table.has_error(key))]:
+        with closing(read_pieces(path, required, optional, columns=columns, others=True)) as pieces:
+            sample = next(pieces)
+        require_no_stand_in(sample, [key for key in sample.cells if key not in table], lacking)
     table = selection.apply(table) if selection else table
     if not (len(table) or may_be_empty):
         raise InputError(f"{path} has no rows" + (f" that pass {select!r}." if selection else "."))
@@ -198,7 +219,7 @@ def comparisons_on(name: str, select: RowFilter, columns: ColumnNames) -> list[C
     -------
     list of Comparison
     """
-    renamed = isinstance(columns, Mapping) and name in columns
+    renamed = isinstance(columns, Mapping) and columns.get(name)
     own = [columns[name]] if renamed and columns else _SYNONYMS.get(name, ())
     names = {name, *(normalised(str(each)) for each in own)}
     comparisons = RowSelection.read(select).comparisons if select else ()
@@ -256,6 +277,22 @@ def require_selection_within(
             f"select ({select}) leaves out every {ranked_by} above {gaps[-1][0]:g}, and the fit "
             "would take their absence for cosmology. To drop a bad row, select by its name."
         )
+
+
+def require_selection_modelled(select: RowFilter, columns: ColumnNames, ranked_by: str) -> None:
+    """Refuse a selection from a data set on a column that the model knows nothing of.
+
+    The data set's area is fixed, so the fit would take the rows that are dropped for cosmology.
+    """
+    known = [x for name in ("name", "z", ranked_by) for x in comparisons_on(name, select, columns)]
+    for each in RowSelection.read(select).comparisons if select else ():
+        if each not in known:
+            raise InputError(
+                f"select ({select}) cuts this data set on {each.column}, which the model knows "
+                "nothing of. Its area is fixed, so the fit would take the missing clusters for "
+                "cosmology. To use a part of the sky, give the catalogue as your own, with the "
+                "area or the fields of that part."
+            )
 
 
 def read_matrix(path: FilePath) -> Array:

@@ -4,7 +4,7 @@
 # spt_sz_2500d (Bleem et al. 2015; Bocquet et al. 2019) or famous_high_z (lower limits).
 # A data set fills in the options below that you leave empty.
 dataset:
-# Or your own table, with the columns name, z, mass and mass_err.
+# Or your own table, with the columns name, z, mass and mass_err, and optionally ra and dec.
 catalogue:
 # Your names for the columns, as in {z: REDSHIFT, mass: M500, mass_err: [M500_up, M500_low]}.
 columns:
@@ -45,6 +45,8 @@ hubble_exponent:
 fiducial_omegam:
 fiducial_H0:
 fiducial_sigma8:
+# The names of other likelihoods whose clusters are not these, however alike their names and places.
+independent_of:
 # The derived parameters of each window are LABEL_expected, the count expected above its smallest
 # scored mass, and LABEL_tail_probability, the chance of at least `top` there.
 # By default LABEL is the name of the data set or file.

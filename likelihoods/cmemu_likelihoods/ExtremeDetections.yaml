@@ -7,10 +7,10 @@
 dataset:
 # A folder with a copy of the data set's catalogue, SPT2500d.fits.
 path:
-# Or your own table, with the columns signal and z, and optionally name, field, z_err and z_limit.
-# A z that is blank or 0 marks a candidate, which is either false or lies beyond its z_limit.
+# Or your own table, with the columns signal and z, and optionally name, ra, dec, field, z_err
+# and z_limit. A z that is blank or 0 marks a candidate, which is false or lies beyond its z_limit.
 catalogue:
-# Your names for the columns, as in {signal: SNR, z: REDSHIFT}.
+# Your names for the columns, as in {signal: SNR, z: REDSHIFT}. null says that there is none.
 columns:
 # Rows to keep. The model knows nothing of this cut, so use it only to drop rows of another survey.
 select:
@@ -22,8 +22,13 @@ fields:
 field_columns:
 # In place of `fields`, the area of a uniform survey with no false detections, in square degrees.
 area_deg2:
-# The lowest and highest redshift that count, as in [0.25, 2.0]. No default.
+# The lowest and highest measured redshift that count, as in [0.25, 2.0]. No default.
 z_edges:
+# The error of a redshift over 1 + z, for mocks, for the clusters that are not listed, and for a
+# table with no column z_err. By default all have errors like those of the listed clusters.
+z_scatter:
+# The true redshift up to which clusters are confirmed, for mocks and for a table with no such column.
+z_limit:
 # Score every detection with at least this signal. There may be none.
 threshold:
 # In place of `threshold`, score this many of the strongest.
@@ -41,6 +46,8 @@ search_freedom:
 min_true_signal:
 # Let large-scale structure vary the counts. It matters for deep surveys.
 sample_variance: false
+# The names of other likelihoods whose clusters are not these, however alike their names and places.
+independent_of:
 # The derived parameters are LABEL_expected, the number of real clusters expected above the
 # threshold, and LABEL_tail_probability. By default LABEL is the name of the data set or file.
 label:

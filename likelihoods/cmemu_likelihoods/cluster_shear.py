@@ -85,7 +85,7 @@ class ClusterShear(InstallsItsDataset, ClusterLikelihood):
             )
             profiles, angle = files.read(lenses, table), files.miscentring_angle(lenses)
             units = Units.named(files.radians(lenses.positive("z")), vars(files))
-        names = [each.name for each in profiles]
+        names, self.rows = [each.name for each in profiles], lenses.located
         self.likelihood = build_from(
             ShearLikelihood,
             options,

@@ -8,11 +8,15 @@ from typing import Any, ClassVar
 
 import numpy as np
 from cobaya.log import LoggedError
+from cobaya.tools import str_to_list
 
 from cobaya_cmemu.clusters.matching import in_both
 from cobaya_cmemu.clusters.measurements import Measurements
+from cobaya_cmemu.cosmology import Z_MAX
+from cobaya_cmemu.cosmology.standard import typical_cosmology
 from cobaya_cmemu.errors import InputError
 from cobaya_cmemu.extremes.counts import CountsLikelihood
+from cobaya_cmemu.io.tables import require_selection_modelled, require_selection_within
 from cobaya_cmemu.lensing.mass_priors import Counts
 from cobaya_cmemu.mass_function import HaloAbundance, MassFunctionModel
 from cobaya_cmemu.mass_function.non_gaussianity import floor_notice
@@ -35,8 +39,13 @@ def _derived_names(options: Mapping[str, Any]) -> list[tuple[str, str]]:
 class SurveyLikelihood(ClusterLikelihood):
     """A Cobaya wrapper of a `CountsLikelihood`. A subclass supplies `set_up` and `build`."""
 
+    independent_of: str | list[str] | None
     likelihood: CountsLikelihood
     _needs = "cobaya_cmemu.MassFunction in the theory block"
+    _at_resume_prefer_new: ClassVar[list[str]] = [
+        *ClusterLikelihood._at_resume_prefer_new,
+        "independent_of",
+    ]
     _relation: ClassVar[type]
     definitions: list[str]
     _warned = False
@@ -51,9 +60,17 @@ class SurveyLikelihood(ClusterLikelihood):
             params[tail] = {"derived": True, "latex": rf"P_{{k{window}}}", "min": 0, "max": 1}
         return params
 
-    def build(self, choices: MassFunctionModel) -> CountsLikelihood:
-        """Return the library's likelihood, for the run's `choices` of mass function."""
+    def build(self, choices: MassFunctionModel, z_max: float) -> CountsLikelihood:
+        """Return the library's likelihood, for the run's mass function and the last z of its c."""
         raise NotImplementedError
+
+    def _require_fair_selection(self, ranked_by: str) -> None:
+        """Refuse a `select` that drops clusters which the model would count as searched for."""
+        options = self.options()
+        select, columns = options.get("select"), options.get("columns")
+        require_selection_within(select, columns, options["z_edges"], ranked_by)
+        if self.dataset:
+            require_selection_modelled(select, columns, ranked_by)
 
     def relation_params(self) -> list[str]:
         """Return the names in this run of the parameters of the relation to mass."""
@@ -97,7 +114,11 @@ class SurveyLikelihood(ClusterLikelihood):
         needed = (field.name for field in fields(self._relation) if field.default is MISSING)
         if missing := {self.parameter_prefix + name for name in needed} - set(self.input_params):
             raise InputError(f"Give {', '.join(sorted(missing))} a value or a prior in `params`.")
-        self.likelihood = self.build(mass_function.choices)
+        z_max = Z_MAX
+        if mass_function.uses_concentrations(self.definitions[0], self.options()["z_edges"]):
+            model = self._theory_with("concentration_model").concentration_model
+            z_max = min(model.build(typical_cosmology()).z_range[1], Z_MAX)
+        self.likelihood = self.build(mass_function.choices, z_max)
         windows = self.likelihood.windows
         for window in windows:
             if mass_function.uses_concentrations(window.clusters.mdef, window.z_edges):
@@ -106,9 +127,9 @@ class SurveyLikelihood(ClusterLikelihood):
         # Of two likelihoods, the one that is checked second finds the other ready.
         for other in self._neighbours(SurveyLikelihood):
             if hasattr(other, "likelihood"):
-                self._require_distinct(other.get_name(), other.likelihood)
+                self._require_distinct(other, other.likelihood)
         for other in self._reopened("z_edges"):
-            self._require_distinct(other.get_name(), other.build(mass_function.choices))
+            self._require_distinct(other, other.build(mass_function.choices, z_max))
         self._require_recomputed("profiles")
         names = [name for each in windows for name in each.clusters.rows.names[:13]]
         more, total = ", ..." if len(names) > 12 else "", sum(len(w.clusters) for w in windows)
@@ -117,13 +138,21 @@ class SurveyLikelihood(ClusterLikelihood):
     def _require_reached(self, clusters: Measurements) -> None:
         """Raise if the concentrations lack the masses of these clusters at every point."""
 
-    def _require_distinct(self, name: str, other: CountsLikelihood) -> None:
-        for ours, theirs in itertools.product(self.likelihood.windows, other.windows):
-            if (same := in_both(ours.clusters, theirs.clusters)).any():
+    def _require_distinct(self, other: "SurveyLikelihood", theirs: CountsLikelihood) -> None:
+        """Refuse a cluster that another likelihood scores, unless the user vouches for the two."""
+        for first, second in ((self, other), (other, self)):
+            if second.get_name() in str_to_list(first.independent_of or []):
+                return
+        for pair in itertools.product(self.likelihood.windows, theirs.windows):
+            # Each window cuts on its own redshifts, so only those in both can count twice.
+            low, high = max(each.z_edges[0] for each in pair), min(each.z_edges[1] for each in pair)
+            lists = [w.clusters.take(~((w.clusters.z < low) | (w.clusters.z > high))) for w in pair]
+            if all(map(len, lists)) and len(same := in_both(*(each.listing for each in lists))):
                 raise InputError(
-                    f"{ours.clusters.rows.take(same).names[0]} is also scored by {name}, so it "
-                    "would count twice. Remove one likelihood, or give the two different parts of "
-                    "the sky or different z_edges."
+                    f"{lists[0].rows.take(same).names[0]} is also scored by {other.get_name()}, so "
+                    "it would count twice. Remove one likelihood, or give the two different parts "
+                    "of the sky or different z_edges. If the two lists only resemble each other, "
+                    f"write `independent_of: {other.get_name()}`."
                 )
 
     def point(self, params: dict[str, float]) -> dict[str, Any]:

@@ -7,7 +7,6 @@ import numpy as np
 from cobaya_cmemu.clusters.measurements import MassParameters, Measurements
 from cobaya_cmemu.extremes import ExtremesLikelihood, Survey
 from cobaya_cmemu.io.catalogue import read_catalogue
-from cobaya_cmemu.io.tables import require_selection_within
 from cobaya_cmemu.mass_function import MassFunctionModel
 
 from .base import build_from, conventions_from, reading_options
@@ -26,9 +25,7 @@ class ExtremeClusters(SurveyLikelihood):
         self.survey, self.conventions = build_from(Survey, options), conventions_from(options)
         self._require_inside_dataset(self.survey.z_edges)
         if self.survey.statistic == "exact":
-            require_selection_within(
-                options.get("select"), options.get("columns"), self.survey.z_edges, "mass"
-            )
+            self._require_fair_selection("mass")
         self.clusters = read_catalogue(
             **reading_options(options),
             may_be_empty="threshold" in options and "select" not in options,
@@ -38,7 +35,7 @@ class ExtremeClusters(SurveyLikelihood):
             self.clusters.default_scale[0]
         ]
 
-    def build(self, choices: MassFunctionModel) -> ExtremesLikelihood:
+    def build(self, choices: MassFunctionModel, z_max: float) -> ExtremesLikelihood:
         """Return the library's likelihood, for the run's `choices` of mass function."""
         return ExtremesLikelihood(self.clusters, self.survey, self.conventions, choices)
 

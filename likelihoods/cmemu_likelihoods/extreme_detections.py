@@ -8,7 +8,6 @@ from cobaya_cmemu.extremes import DetectionsLikelihood
 from cobaya_cmemu.extremes.survey import redshift_windows
 from cobaya_cmemu.files import existing_file
 from cobaya_cmemu.io.detections import read_detections, read_fields
-from cobaya_cmemu.io.tables import require_selection_within
 from cobaya_cmemu.mass_function import MassFunctionModel
 
 from .base import build_from
@@ -20,6 +19,7 @@ class ExtremeDetections(InstallsItsDataset, SurveyLikelihood):
     """The exact likelihood of a survey's strongest detections, or of all above a threshold."""
 
     _relation = SignalParameters
+    _recorded_options: ClassVar[tuple[str, ...]] = ("z_scatter", "z_limit")
     _file_options: ClassVar[tuple[str, ...]] = ("catalogue", "fields")
     _options_of_the_files: ClassVar[tuple[str, ...]] = ("columns", "field_columns", "area_deg2")
 
@@ -31,9 +31,7 @@ class ExtremeDetections(InstallsItsDataset, SurveyLikelihood):
         if self.dataset:
             (options["catalogue"],) = self._downloaded_files()
         self._require_inside_dataset(redshift_windows(options["z_edges"])[0])
-        require_selection_within(
-            options.get("select"), options.get("columns"), options["z_edges"], "signal"
-        )
+        self._require_fair_selection("signal")
         fields = options.get("area_deg2")
         if fields is None:
             fields = read_fields(options["fields"], options.get("field_columns"))
@@ -43,11 +41,21 @@ class ExtremeDetections(InstallsItsDataset, SurveyLikelihood):
             build_from(SignalConventions, options),
             columns=options.get("columns"),
             select=options.get("select"),
+            z_scatter=options.get("z_scatter"),
+            z_limit=options.get("z_limit"),
         )
         self.definitions = [self.detections.mdef]
 
-    def build(self, choices: MassFunctionModel) -> DetectionsLikelihood:
+    def build(self, choices: MassFunctionModel, z_max: float) -> DetectionsLikelihood:
         """Return the library's likelihood, for the run's `choices` of mass function."""
         options = self.options()
         cuts = options["z_edges"], options.get("threshold"), options.get("top")
-        return DetectionsLikelihood(self.detections, *cuts, choices, options["sample_variance"])
+        return DetectionsLikelihood(
+            self.detections,
+            *cuts,
+            choices,
+            options["sample_variance"],
+            z_scatter=options.get("z_scatter"),
+            z_limit=options.get("z_limit"),
+            z_max=z_max,
+        )

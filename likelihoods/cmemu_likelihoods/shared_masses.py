@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cobaya_cmemu.clusters.matching import match
-from cobaya_cmemu.clusters.rows import Rows
+from cobaya_cmemu.clusters.matching import Listing, best_matches
 from cobaya_cmemu.concentration.mass_definitions import mass_definition
 from cobaya_cmemu.errors import InputError
 from cobaya_cmemu.lensing.shear_likelihood import ShearLikelihood
@@ -22,18 +21,25 @@ _CONVENTIONS = (
 )
 
 
-def _with_signals(likelihood: ShearLikelihood, survey: ExtremeDetections) -> ShearLikelihood | None:
+def _with_signals(shear: Any, survey: ExtremeDetections) -> ShearLikelihood | None:
     """The lenses as that survey detected them, or None if it detected none of them."""
+    likelihood = shear.likelihood
     names, z = likelihood.names, likelihood.profiles.z
     confirmed = survey.detections.take(~np.isnan(survey.detections.z))
-    found = match(Rows.counting(len(z), names), z, confirmed.rows, confirmed.z)
+    found = best_matches(Listing(shear.rows, z, 0 * z), confirmed.listing, confirmed.value)
     if (found < 0).all():
         return None
     if (found < 0).any():
         raise InputError(
-            f"{names[found.argmin()]} is not among the detections of {survey.get_name()}, though "
-            "other lenses are. Correct its name, or give it a ClusterShear of its own, "
-            "with a parameter_prefix."
+            f"{names[found.argmin()]}, at z = {z[found.argmin()]:.3g}, is not among the detections "
+            f"of {survey.get_name()}, though other lenses are. Correct its name or redshift, or "
+            "give it a ClusterShear of its own, with a parameter_prefix."
+        )
+    if (counts := np.bincount(found)).max() > 1:
+        first, second = np.flatnonzero(found == counts.argmax())[:2]
+        raise InputError(
+            f"{names[first]} and {names[second]} both match {confirmed.rows.label(found[first])} "
+            f"of {survey.get_name()}. Give each lens the name of its own detection."
         )
     return replace(likelihood, masses=None, detections=confirmed.take(found))
 
@@ -90,7 +96,7 @@ def survey_of(shear: Any, surveys: Sequence[Any]) -> tuple[Any, ShearLikelihood]
         if isinstance(survey, ExtremeClusters):
             likelihood = _with_conventions(shear, survey)
         else:
-            likelihood = _with_signals(shear.likelihood, survey)
+            likelihood = _with_signals(shear, survey)
         if likelihood is None:
             continue
         if survey.definitions != [mass_definition(likelihood.mdef).name]:

@@ -19,13 +19,13 @@ FILES = {
 
 @pytest.fixture
 def read(in_tmp, cosmo):
-    def call(file="", old="", new="", select=None, scatter=0.0, **options):
+    def call(file="", old="", new="", select=None, scatter=0.0, columns=None, **options):
         for name, text in FILES.items():
             Path(name).write_text(text.replace(old, new) if name == file else text)
         options = {"radius_unit": "arcmin", "sources": "nz.csv"} | options
         files = ProfileFiles("shear.csv", cosmo, **options)
         table = files.read_table()
-        catalogue = LensCatalogue("lenses.csv", "500c", select=select, mass_unit="1e14 Msun")
+        catalogue = LensCatalogue("lenses.csv", "500c", columns, select, mass_unit="1e14 Msun")
         conventions = MassConventions(False, intrinsic_scatter=scatter)
         lenses, masses = catalogue.read(table.text("name").tolist(), conventions)
         return files.read(lenses, table), files.miscentring_angle(lenses), masses
@@ -44,7 +44,8 @@ def read(in_tmp, cosmo):
         ("nz.csv", "P 2,1.3", "Q 2,1.3", "name = 'Q 2' is no lens"),
         ("lenses.csv", "mass,", "mass [1e14 Msun/h],", "in '1e14 Msun/h'"),
         ("lenses.csv", "8,2", "8,2e-14", "orders of magnitude apart"),
-        ("lenses.csv", "mass_err", "other", "needs the columns mass and mass_err"),
+        ("lenses.csv", "mass_err", "other", "other could be the error of the mass"),
+        ("lenses.csv", "mass,", "other,", "needs the columns mass and mass_err"),
     ],
 )
 def test_the_cause_is_named(read, file, old, new, message):
@@ -93,4 +94,11 @@ def test_a_selection_hides_no_misspelt_lens(read):
 
 
 def test_an_intrinsic_scatter_stands_in_for_errors(read):
-    assert len(read("lenses.csv", "mass_err", "other", scatter=0.2)[2].lenses) == 2
+    assert (
+        len(
+            read("lenses.csv", "mass_err", "other", scatter=0.2, columns={"mass_err": None})[
+                2
+            ].lenses
+        )
+        == 2
+    )

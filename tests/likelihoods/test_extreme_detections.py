@@ -21,9 +21,9 @@ ROWS = [
     (12.0, 0.9, 0.04, 0, 1),
     (7.5, 0.27, 0.02, 0, 0),
     (6.1, 1.4, 0.15, 0, 0),
-    (5.6, 0, 0, 1.0, 1),
+    (5.6, 0, 0, 1.3, 1),
     (5.2, 0.5, 0.008, 0, 1),
-    (5.05, 0, 0, 0.3, 0),
+    (5.05, 0, 0, 1.3, 0),
 ]
 
 
@@ -38,6 +38,7 @@ def options(tmp_path):
         "fields": write_csv(tmp_path / "fields.csv", field=names, **fields),
         "z_edges": [0.25, 2.0],
         "threshold": 5,
+        "z_scatter": 0.04,
     }
 
 
@@ -45,11 +46,11 @@ def score(options, **params):
     return build("ExtremeDetections", options, **RELATION | params).loglike({})
 
 
-def brute(world, relation, rows, fields, threshold, f_NL=0):
+def brute(world, relation, rows, fields, threshold, f_NL=0, **redshifts):
     c200c = partial(concentrations.extended, world)
     per_ln_mass = partial(world.per_ln_mass, mdef="500c", c200c=c200c, f_NL=f_NL)
     return brute_force.detections_ln_likelihood(
-        world, per_ln_mass, relation, rows, fields, threshold, (0.25, 2.0)
+        world, per_ln_mass, relation, rows, fields, threshold, (0.25, 2.0), **redshifts
     )
 
 
@@ -62,18 +63,24 @@ def test_against_brute_force_on_the_same_spectrum(options, relation, f_NL):
     model = build("ExtremeDetections", options, cosmology=CAMB, f_NL=f_NL, **params)
     ours, (expected, _) = model.loglike({})
     world = brute_force.Universe(model.provider.get_CAMBdata())
-    theirs = brute(world, relation, ROWS, FIELDS, 5, f_NL)
+    theirs = brute(world, relation, ROWS, FIELDS, 5, f_NL, z_scatter=0.04, z_limit=1.3)
     assert ours == pytest.approx(theirs[0], abs=0.02)
     assert expected == pytest.approx(theirs[1], rel=2e-3)
 
 
 @needs_shared
 def test_the_spt_survey_against_brute_force_on_the_same_spectrum():
-    model = build("ExtremeDetections", SPT_SZ, cosmology=CAMB, f_NL=100, **RELATION)
+    options = SPT_SZ | {"z_scatter": 0.02}
+    model = build("ExtremeDetections", options, cosmology=CAMB, f_NL=100, **RELATION)
     ours, (expected, _) = model.loglike({})
     fields = Table.read(DATASETS / "spt_sz_fields.csv", comment="#")
     listed = Table.read(SHARED / "catalogues/SPT2500d.fits")
-    z = listed["redshift"]
+    z, strong = listed["redshift"], listed[listed["xi"] >= 5]
+    # A confirmed cluster shows only that its own limit lay beyond it.
+    limits = strong["redshift_lim"][strong["redshift"] == 0]
+    beyond = strong["redshift"][strong["redshift"] > 0]
+    beyond[(beyond > 1.5) & (beyond < 1.6)] = 1.499
+    confirmed = stats.ecdf(stats.CensoredData(limits, right=beyond)).sf.evaluate
     listed = listed[(listed["xi"] >= 5) & ((z == 0) | ((z >= 0.25) & (z <= 2)))]
     rows = [
         (*row["xi", "redshift", "redshift_err", "redshift_lim"], list(fields["field"]).index(name))
@@ -82,7 +89,9 @@ def test_the_spt_survey_against_brute_force_on_the_same_spectrum():
     assert len(rows) == len(the_likelihood(model).likelihood.windows[0].clusters) == 376
     world = brute_force.Universe(model.provider.get_CAMBdata())
     fields = [tuple(row)[1:] for row in fields]
-    theirs = brute(world, RELATION.values(), rows, fields, 5, 100)
+    theirs = brute(
+        world, RELATION.values(), rows, fields, 5, 100, z_scatter=0.02, confirmed=confirmed
+    )
     assert ours == pytest.approx(theirs[0], abs=0.02)
     assert expected == pytest.approx(theirs[1], rel=1e-3)
 
@@ -107,7 +116,9 @@ def test_top_is_a_threshold_at_the_last_detection(options):
 
 def test_an_empty_survey_scores_the_chance_of_finding_nothing(options):
     ours, (expected, _) = score(options | {"threshold": 40})
-    theirs = brute(brute_force.universe(**FIDUCIAL), RELATION.values(), [], FIELDS, 40)[1]
+    theirs = brute(
+        brute_force.universe(**FIDUCIAL), RELATION.values(), [], FIELDS, 40, z_scatter=0.04
+    )[1]
     assert (ours, expected) == pytest.approx((-theirs, theirs), rel=5e-3)
 
 

@@ -8,8 +8,9 @@ from cobaya.log import LoggedError
 from cobaya.model import get_model
 from scipy import stats
 
+from oracles import mocks
 from support import SHARED, calibration, needs_shared
-from support.models import build, info, ln_like, survey, write_csv
+from support.models import SPT, SPT_SZ, build, free, info, ln_like, survey, write_csv
 
 RELATION = {
     "signal_amplitude": 4.1,
@@ -111,44 +112,153 @@ def test_each_field_of_the_catalogue_is_in_the_table_and_none_is_selected_away(t
 def test_false_detections_count_towards_the_tail_probability(tmp_path):
     """Ten false detections are expected, and hardly a real one."""
     fields = write_csv(tmp_path / "f.csv", field=["a"], area_deg2=0.01, alpha=2.5e6, beta=4)
-    table = write_csv(tmp_path / "c.csv", signal=np.linspace(5.01, 5.5, 10), z=0, z_limit=2)
+    table = write_csv(tmp_path / "c.csv", signal=np.linspace(5.01, 5.5, 10), z=0, z_limit=1.9)
     model = build("ExtremeDetections", detections(table, area_deg2=None, fields=fields), **RELATION)
     assert model.loglike({})[1][1] == pytest.approx(stats.poisson.sf(9, 10), abs=0.01)
 
 
-def two_surveys(folder, first, second):
+def two_surveys(folder, first, second, **options):
     tables = [write_csv(folder / f"{n}.csv", **x) for n, x in (("a", first), ("b", second))]
     blocks = info("ExtremeDetections", detections(tables[0]), **RELATION)
     blocks["likelihood"]["b"] = {"class": "cmemu_likelihoods.ExtremeDetections"}
-    blocks["likelihood"]["b"] |= detections(tables[1])
+    blocks["likelihood"]["b"] |= detections(tables[1]) | options
     return get_model(blocks)
 
 
-@pytest.mark.parametrize("names", ["numbers", "own", None])
-def test_shared_clusters_are_told_from_coincidences(tmp_path, names):
+@pytest.mark.parametrize("pattern", ["{}", "cl{}", "cluster_{:04}", "cl{}000", None])
+def test_serial_numbers_and_tied_values_identify_nothing_but_positions_do(tmp_path, pattern):
     rng, lists = np.random.default_rng(0), []
-    for letter in "ab":
+    for hemisphere in (1, -1):
         signal, z = 5 * (1 + rng.pareto(2.5, 300)), rng.uniform(0.3, 1, 300)
-        given = np.arange(300) if names == "numbers" else [f"{letter}{i}" for i in range(300)]
-        lists.append(
-            {"signal": signal.round(2), "z": z.round(2)} | ({"name": given} if names else {})
-        )
-    assert np.isin(*(each["signal"] + 1j * each["z"] for each in lists)).any()
+        names = {"name": [pattern.format(i + 1) for i in range(300)]} if pattern else {}
+        place = {"RAdeg": rng.uniform(0, 90, 300), "DEdeg": hemisphere * rng.uniform(5, 40, 300)}
+        lists.append({"signal": signal.round(1), "z": z.round(1)} | names | place)
     assert np.isfinite(ln_like(two_surveys(tmp_path, *lists)))
-    for column in ("signal", "z"):
-        lists[1][column][:40] = lists[0][column][:40]
+    for column in ("RAdeg", "DEdeg", "z"):
+        lists[1][column][7] = lists[0][column][40] + 0.01
     with pytest.raises(LoggedError, match="would count twice"):
         two_surveys(tmp_path, *lists)
+    vouched = two_surveys(tmp_path, *lists, independent_of="cmemu_likelihoods.ExtremeDetections")
+    assert np.isfinite(ln_like(vouched))
 
 
 @pytest.mark.parametrize(
-    ("names", "factor"), [(("El Gordo", "J0102"), 1), (("", ""), 1), (("900171", "900171"), 1.07)]
+    "other",
+    [
+        {"name": "SPT-CL J0102-4915"},
+        {"name": "ACT-CL J0102.9-4915"},
+        {"name": "PSZ2 G297.97-67.74"},
+        {"name": "x", "ra": "01:02:55", "dec": "-49:15:30"},
+        {"name": "x", "ra [rad]": 0.27452, "dec [rad]": -0.85968},
+    ],
 )
-def test_one_cluster_in_two_short_lists_is_found(tmp_path, names, factor):
-    first = {"name": [names[0], "a", "b"], "signal": [39.91, 8.2, 6.4], "z": [0.8701, 0.41, 0.52]}
-    second = {"name": [names[1], "c"], "signal": [39.91 * factor, 7.7], "z": [0.8701, 0.33]}
-    with pytest.raises(LoggedError, match="would count twice"):
+def test_one_cluster_is_found_by_the_position_in_its_name_or_columns(tmp_path, other):
+    first = {"name": ["SPT-CLJ0102-4915", "a"], "signal": [39.9, 8.2], "z": [0.87, 0.41]}
+    with pytest.raises(LoggedError, match=r"J0102-4915 is also scored|is also scored by cmemu"):
+        two_surveys(tmp_path, first, other | {"signal": [9], "z": 0.86})
+    assert np.isfinite(ln_like(two_surveys(tmp_path, first, other | {"signal": [9], "z": 0.5})))
+
+
+@pytest.mark.parametrize("name", ["El Gordo", "Abell 1689"])
+def test_one_cluster_is_found_by_its_full_name(tmp_path, name):
+    first = {"name": [name, "cl1"], "signal": [39.9, 8.2], "z": [0.87, 0.41]}
+    second = {"name": ["cl1", name.upper()], "signal": [9, 7], "z": [0.41, 0.9]}
+    with pytest.raises(LoggedError, match=f"(?i){name} is also scored"):
         two_surveys(tmp_path, first, second)
+
+
+def test_one_table_may_not_be_scored_twice_even_without_names(tmp_path):
+    table = {"signal": [39.9, 8.2], "z": [0.87, 0.41]}
+    with pytest.raises(LoggedError, match="row 1 is also scored"):
+        two_surveys(tmp_path, table, table, catalogue=str(tmp_path / "a.csv"), label="b")
+
+
+@needs_shared
+@pytest.mark.parametrize("split", [0.6, 0.95])
+def test_two_windows_of_spt_add_up_to_the_whole(split):
+    exact = SPT_SZ | {"sample_variance": False}
+    blocks = info(
+        "ExtremeDetections", exact | {"z_edges": [0.25, split]}, **RELATION, **free("f_NL")
+    )
+    blocks["likelihood"]["far"] = {"class": "cmemu_likelihoods.ExtremeDetections", **exact}
+    blocks["likelihood"]["far"] |= {"z_edges": [split, 2], "label": "far"}
+    halves, whole = get_model(blocks), build("ExtremeDetections", exact, **RELATION, **free("f_NL"))
+    for f_NL in (-300, 400):
+        assert ln_like(halves, f_NL=f_NL) == pytest.approx(ln_like(whole, f_NL=f_NL), abs=0.02)
+
+
+@pytest.mark.parametrize("label", ["redshift_err", "e_z", "sigma_photoz", "dz"])
+def test_errors_of_redshifts_under_any_name_are_asked_about(tmp_path, label):
+    columns = {"signal": [9, 6, 7], "z": [0.4, 0.8, 0.5], "RA": [10, 20, 30], "M500": [5, 3, 4]}
+    errors = [0, 0.08, 0.06]
+    plain = signals(detections(write_csv(tmp_path / "plain.csv", **columns)))
+    known = signals(detections(write_csv(tmp_path / "known.csv", **columns, z_err=errors)))
+    table = write_csv(tmp_path / "found.csv", **columns, **{label: errors})
+    with pytest.raises(LoggedError, match=f"{label} could be the error of the redshift"):
+        signals(detections(table))
+    assert signals(detections(table, columns={"z_err": label})) == known != plain
+    assert signals(detections(table, columns={"z_err": None})) == plain
+
+
+@pytest.mark.parametrize(("label", "values"), [("noise", [18, 25]), ("gamma", [1.3, 0.9])])
+def test_the_depth_of_a_field_under_any_name_is_asked_about(tmp_path, label, values):
+    table = write_csv(tmp_path / "found.csv", signal=[9, 6], z=0.5, field=["north", "south"])
+    columns = {"field": ["north", "south"], "area_deg2": 10, "ra": [10, 50], "notes": "wide"}
+    options = detections(table, area_deg2=None)
+    plain = signals(options | {"fields": write_csv(tmp_path / "plain.csv", **columns)})
+    options["fields"] = write_csv(tmp_path / "fields.csv", **columns, **{label: values})
+    with pytest.raises(LoggedError, match=f"{label} could be the depth"):
+        signals(options)
+    assert signals(options | {"field_columns": {"depth": None}}) == plain
+
+
+def test_errors_of_masses_under_another_name_are_asked_about(tmp_path):
+    table = write_csv(tmp_path / "c.csv", z=[0.3, 0.4], mass=[1.5e15, 1.3e15], e_M=1.5e14)
+    with pytest.raises(LoggedError, match="e_M could be the error of the mass"):
+        masses(survey(table, intrinsic_scatter=0.1))
+
+
+def three_fields(folder, rng, depths, kept=1.0):
+    """A survey of 2,500 deg2 in each field, of which the last lists only a share."""
+    parts = []
+    for number, depth in enumerate(depths):
+        z, mass = calibration._sky(7e13).draw(rng, 0, share=kept if number == 2 else 1)
+        signal = mocks.detect(rng, z, mass, RELATION.values(), depth)
+        parts.append(np.array([signal, z, number + 0 * z])[:, signal > 5])
+    signal, z, field = np.concatenate(parts, axis=1)
+    table = write_csv(folder / "found.csv", signal=signal, z=z, field=field.astype(int))
+    fields = write_csv(folder / "fields.csv", field=[0, 1, 2], area_deg2=2500, depth=depths)
+    return detections(table, area_deg2=None, fields=fields)
+
+
+@pytest.mark.parametrize("depths", [(1, 1, 1), (2.5, 1.5, 0.7), (0.6, 1, 2)])
+def test_a_field_with_far_too_few_detections_is_refused(tmp_path, depths):
+    rng = np.random.default_rng(0)
+    assert np.isfinite(signals(three_fields(tmp_path, rng, depths)))
+    for kept in (0, 0.15):
+        with pytest.raises(LoggedError, match=r"The field 2 holds \d+ of the scored detections"):
+            signals(three_fields(tmp_path, rng, depths, kept))
+
+
+@needs_shared
+@pytest.mark.parametrize(
+    ("select", "message"),
+    [
+        ("DEC < -50", "cuts this data set on DEC"),
+        ("M500 > 4", "cuts this data set on M500"),
+        ("redshift > 0.2", "drops the candidates"),
+    ],
+)
+def test_a_data_set_is_not_cut_on_what_the_model_cannot_know(select, message):
+    with pytest.raises(LoggedError, match=message):
+        signals(SPT_SZ | {"select": select})
+    assert signals(SPT_SZ | {"select": "xi > 4.9"}) == signals(SPT_SZ)
+
+
+def test_a_shipped_list_of_masses_is_cut_only_by_name():
+    assert np.isfinite(masses(SPT | {"select": "name != SPT-CL J0658-5556", "top": 9}))
+    with pytest.raises(LoggedError, match="cuts this data set on mass_err_plus"):
+        masses(SPT | {"select": "mass_err_plus < 1.4", "top": 5})
 
 
 def test_a_complete_list_is_accepted_however_low_its_masses_are_biased(tmp_path):

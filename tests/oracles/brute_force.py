@@ -1,12 +1,13 @@
 """Slow, plain calculations straight from CAMB. They import nothing from our packages."""
 
-from functools import cache
+from functools import cache, partial
 
 import camb
 import numpy as np
 from scipy.integrate import simpson
 from scipy.interpolate import CubicSpline, RectBivariateSpline, interp1d
 from scipy.special import gamma, ndtr
+from scipy.stats import norm
 
 RHO_CRITICAL = 2.77536627e11
 
@@ -213,14 +214,10 @@ def tinker_500c(world, ln_mass, z):
     return -world.rho / mass * world.slope(mass, z) * f
 
 
-def detections_ln_likelihood(world, per_ln_mass, relation, rows, fields, threshold, z_edges):
-    """ln L and Lambda of a survey like SPT's, with Poisson counts, on dense grids.
-
-    `per_ln_mass` gives dn/dln M500c at one z. `rows` holds (xi, z, z_err, z_limit, field) for each
-    candidate, and `fields` holds (area, depth, alpha, beta) for each field.
-    """
+def haloes_by_signal(world, per_ln_mass, relation, redshifts):
+    """ln of the haloes per square degree, z and y = ln(zeta / depth), as a spline in z and y."""
     A, B, C, D = relation
-    ln_mass, redshifts = np.linspace(np.log(1e13), np.log(3e16), 1500), np.linspace(*z_edges, 141)
+    ln_mass = np.linspace(np.log(1e13), np.log(3e16), 1500)
     y, hubble = np.linspace(0, 6, 601), world.results.hubble_parameter
     table = []
     for z in redshifts:
@@ -228,27 +225,63 @@ def detections_ln_likelihood(world, per_ln_mass, relation, rows, fields, thresho
         kernel = np.exp(-(((y[:, None] - mean) / D) ** 2) / 2) / (D * np.sqrt(2 * np.pi))
         haloes = world.volume_element(z) / 41252.96 * per_ln_mass(ln_mass, z)
         table.append(np.log(kernel @ haloes * (ln_mass[1] - ln_mass[0]) + 1e-200))
-    spline, ln_zeta = RectBivariateSpline(redshifts, y, table), np.linspace(np.log(2), 5.5, 1201)
+    return RectBivariateSpline(redshifts, y, table)
+
+
+def detections_ln_likelihood(
+    world,
+    per_ln_mass,
+    relation,
+    rows,
+    fields,
+    threshold,
+    z_edges,
+    z_scatter=0,
+    z_limit=3,
+    confirmed=np.ones_like,
+):
+    """ln L and Lambda of a survey like SPT's, with Poisson counts, on dense grids.
+
+    `per_ln_mass` gives dn/dln M500c at one z. `rows` holds (xi, z, z_err, z_limit, field) for each
+    candidate, and `fields` holds (area, depth, alpha, beta) for each field. Errors grow as 1 + z,
+    and are `z_scatter` (1 + z) for unlisted clusters. Clusters are confirmed up to `z_limit`,
+    with the chance `confirmed(z)`.
+    """
+    spline = haloes_by_signal(world, per_ln_mass, relation, np.geomspace(0.01, 3, 130))
+    ln_zeta, (low, high) = np.linspace(np.log(2), 5.5, 1201), z_edges
     mean_xi, expected, total = np.sqrt(np.exp(2 * ln_zeta) + 3), 0, 0
 
     def over_zeta(z, depth, weight):
         return simpson(np.exp(spline(z, ln_zeta - np.log(depth))) * weight, x=ln_zeta)
 
+    def over_z(start, end, depth, weight, chance=lambda z: 1):
+        z = np.linspace(start, end, 301)
+        return simpson(over_zeta(z, depth, weight) * chance(z), x=z) if end > start else 0
+
+    def inside(z):
+        share = ndtr((high - z) / (z_scatter * (1 + z))) - ndtr((low - z) / (z_scatter * (1 + z)))
+        return 1 + confirmed(z) * (share - 1)
+
     for area, depth, _, _ in fields:
-        per_z = over_zeta(redshifts, depth, ndtr(mean_xi - threshold))
-        expected += area * simpson(per_z, x=redshifts)
+        detected = depth, ndtr(mean_xi - threshold)
+        if z_scatter:
+            expected += area * over_z(0.01, z_limit, *detected, inside)
+        else:
+            expected += area * over_z(low, min(high, z_limit), *detected)
+        expected += area * over_z(z_limit, 3, *detected)
     for xi, z, error, limit, field in rows:
         area, depth, alpha, beta = fields[field]
         noise = np.exp(-((xi - mean_xi) ** 2) / 2) / np.sqrt(2 * np.pi)
         if not z:
-            beyond = np.linspace(max(limit, z_edges[0]), z_edges[1], 81)
-            rate = simpson(over_zeta(beyond, depth, noise), x=beyond)
-            rate += alpha * beta / 2500 * np.exp(-beta * (xi - 5))
+            rate = over_z(limit, 3, depth, noise) + alpha * beta / 2500 * np.exp(-beta * (xi - 5))
         elif error:
-            near = np.linspace(max(z - 4 * error, z_edges[0]), min(z + 4 * error, z_edges[1]), 41)
-            gaussian = np.exp(-(((near - z) / error) ** 2) / 2) / (error * np.sqrt(2 * np.pi))
-            rate = simpson(over_zeta(near, depth, noise) * gaussian, x=near)
+            ends = max(z - 7 * error, 0.01), min(z + 7 * error, z_limit)
+            rate = over_z(*ends, depth, noise, partial(_measured, z, error / (1 + z), confirmed))
         else:
             rate = over_zeta([z], depth, noise)[0]
         total += np.log(area * rate)
     return total - expected, expected
+
+
+def _measured(measured, scale, confirmed, z):
+    return confirmed(z) * norm.pdf(measured, z, scale * (1 + z))

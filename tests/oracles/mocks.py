@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy.interpolate import RectBivariateSpline
+from scipy.special import ndtr
 
 from . import brute_force
 
@@ -37,11 +38,11 @@ class MockSky:
             ln_mass = np.log(observed) + scatter**2 * self._slope.ev(z, ln_mass)
         return np.exp(ln_mass)
 
-    def draw(self, rng, scatter):
-        """The redshift and the observed mass of every halo."""
+    def draw(self, rng, scatter, share=1):
+        """The redshift and the observed mass of every halo, in a share of the area."""
         total = self.cumulative[-1]
         row, column = np.divmod(
-            np.searchsorted(self.cumulative, rng.uniform(0, total, rng.poisson(total))), 600
+            np.searchsorted(self.cumulative, rng.uniform(0, total, rng.poisson(share * total))), 600
         )
         z = rng.uniform(self.z_edges[row], self.z_edges[row + 1])
         ln_mass = rng.uniform(self.ln_edges[column], self.ln_edges[column + 1])
@@ -76,3 +77,30 @@ def detect(rng, z, mass, relation, depth=1.0, w=-1.0, omegam=0.3, h=0.7):
     zeta = depth * A * (mass * h / 3e14) ** B * (hubble(z) / hubble(0.6)) ** C
     zeta = zeta * rng.lognormal(0, D, len(z))
     return np.where(zeta < 2, 0, rng.normal(np.sqrt(zeta**2 + 3)))
+
+
+def _lattice(rows, columns, counts):
+    """Points that follow a table of counts by cell, between these edges, with hardly any noise."""
+    size = round(counts.sum())
+    first, second = (np.arange(size) + 0.5) / size, (np.arange(size) * (5**0.5 - 1) / 2 + 0.5) % 1
+    by_row = np.append(0, counts.sum(axis=1).cumsum()) / counts.sum()
+    within = np.pad(counts.cumsum(axis=1), [(0, 0), (1, 0)])
+    chosen = within[np.searchsorted(by_row, first) - 1]
+    along = [np.interp(u * row[-1], row, columns) for u, row in zip(second, chosen, strict=True)]
+    return np.interp(first, by_row, rows), np.array(along)
+
+
+def noise_free_detections(haloes, area_deg2, z_error, z_limit=3):
+    """The signals above 5 and the measured redshifts that a survey expects, 0 for a candidate.
+
+    `haloes` is from `brute_force.haloes_by_signal`, and `z_error` is a function of the true z.
+    """
+    ln_zeta, step = np.linspace(np.log(2), 5.5, 1400, retstep=True)
+    xi, z_edges = np.geomspace(5, 200, 500), np.linspace(0, 3, 601)
+    z, ln_zeta = z_edges[1:] - 0.0025, ln_zeta[1:] - step / 2
+    by_xi = np.diff(ndtr(xi - np.sqrt(np.exp(2 * ln_zeta) + 3)[:, None]))
+    counts = (area_deg2 * 0.005 * step * np.exp(haloes(z, ln_zeta)) @ by_xi).T
+    by_z = np.diff(ndtr((z_edges - z[:, None]) / (z_error(z) + 1e-9)[:, None]))
+    signal, measured = _lattice(xi, z_edges, (counts * (z < z_limit)) @ by_z)
+    unconfirmed = _lattice(xi, z_edges, counts * (z > z_limit))[0] if z_limit < 3 else []
+    return np.append(signal, unconfirmed), np.append(measured, np.zeros(len(unconfirmed)))

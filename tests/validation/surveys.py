@@ -6,12 +6,7 @@ from cobaya import run
 from cobaya.model import get_model
 from scipy.optimize import minimize
 
-from cobaya_cmemu import Cosmology, Detections, extremes
-from cobaya_cmemu.clusters.detections import SignalParameters
-from cobaya_cmemu.extremes import mocks
-from cobaya_cmemu.mass_function import HaloAbundance
-
-from support import FIDUCIAL, SHARED, calibration, models
+from support import SHARED, calibration, models, redshifts
 
 RELATION = ("signal_amplitude", "signal_slope", "signal_evolution", "signal_scatter")
 
@@ -99,36 +94,11 @@ def hessian(folder):
 
 
 def redshift_errors(folder):
-    """How far errors in z move C, in its own sd, for our own mocks of the whole sky."""
-    rng, truth = np.random.default_rng(0), np.array([0, 4.5, 1.7, 0.65])
-    abundance, unit = HaloAbundance(Cosmology.emulated(**FIDUCIAL)), np.array([100, 0.1, 0.03, 0.1])
-
-    def likelihood(found, z_edges=(0.25, 2)):
-        return extremes.DetectionsLikelihood(found, z_edges, 5)
-
-    def fit(found):
-        score = likelihood(found).score
-
-        def cost(u):
-            f_NL, *relation = truth + unit * u
-            # The amplitude is known to 0.25.
-            prior = (unit[1] * u[1] / 0.25) ** 2 / 2
-            return prior - score(abundance, f_NL, SignalParameters(*relation, 0.18)).ln_likelihood
-
-        best = minimize(cost, np.zeros(4), options={"eps": 1e-4, "gtol": 1e-2})
-        return best.x[3], best.hess_inv[3, 3] ** 0.5
-
-    (sky,) = likelihood(Detections.from_arrays([], [], 41252), (0, 3)).windows
-    shifts = {error: [] for error in (0.02, 0.05, 0.1)}
-    for _ in range(10):
-        found = mocks.draw(sky, 5, rng, abundance, 0, SignalParameters(*truth[1:], 0.18))
-        exact, sd = fit(found)
-        for error, each in shifts.items():
-            z = rng.normal(found.z, error)
-            blurred = Detections.from_arrays(found.value[z > 0], z[z > 0], 41252, error)
-            each.append((fit(blurred)[0] - exact) / sd)
-    for error, each in shifts.items():
-        yield f"{error}: {np.mean(each):+.2f} +- {np.std(each) / 3:.2f}"
+    """Independent mocks of 30,000 deg2: biases in sd without noise, and coverage with it."""
+    for name, case in redshifts.CASES.items():
+        yield "{}: f_NL {:+.2f}, w {:+.2f}".format(name, *redshifts.noise_free_pulls(folder, *case))
+    for name, ranks in zip(("f_NL", "w"), redshifts.noisy_ranks(folder, 300, 100), strict=True):
+        yield f"{name}: {calibration.describe(ranks)}"
 
 
 SECTIONS = [survey_coverage, redshift_errors, *([spt_code, hessian] if SHARED.is_dir() else [])]
