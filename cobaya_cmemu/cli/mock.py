@@ -2,6 +2,8 @@
 
 import argparse
 import copy
+import hashlib
+import json
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -9,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError, count
-from ..files import replacing
+from ..files import checksum, existing_file, replacing
 from . import runs
 from .arguments import add_command, add_list, assignments
 from .output import free_path, report
@@ -20,6 +22,7 @@ _OF_THE_REAL_FILES = (
     *("observable", "delta_sigma_unit", "comoving", "radius_min", "radius_max", "covariance"),
     *("z_source", "sources", "miscentring_scale", "mass_noise"),
 )
+_FOR_RUN = "for the run"
 _BLANK = "name,z,mass,mass_err,signal,field\n"
 
 
@@ -64,9 +67,29 @@ def _entry(component: Any, changes: dict[str, Any]) -> dict[str, Any]:
     return kept | changes
 
 
-def missing(info: dict[str, Any]) -> bool:
-    """Say whether a survey of a run's `info` names a catalogue that does not exist yet."""
-    return not all(path.is_file() for path in _unfilled(info).values())
+def _fingerprint(info: dict[str, Any]) -> str:
+    """Digest everything in a run that its mock depends on."""
+    model = {key: info.get(key) for key in ("theory", "likelihood", "params")}
+    entries = (each or {} for each in info["likelihood"].values())
+    fields = [existing_file(each["fields"], "fields") for each in entries if each.get("fields")]
+    text = json.dumps(model, sort_keys=True, default=str) + checksum(fields)
+    return f"{_FOR_RUN} {hashlib.sha256(text.encode()).hexdigest()[:12]}"
+
+
+def is_due(info: dict[str, Any], force: bool) -> bool:
+    """Say whether a run with a line `mock:` must draw it, and refuse a mock of an older run."""
+    paths = list(_unfilled(info).values())
+    if paths and (force or not all(path.is_file() for path in paths)):
+        return True
+    for path in paths:
+        with path.open(encoding="utf-8") as file:
+            note = file.readline()
+        if _FOR_RUN in note and _fingerprint(info) not in note:
+            raise InputError(
+                f"{path} was drawn before this run was changed. Add --force to draw it again, or "
+                "remove the line `mock:` to fit it as it is."
+            )
+    return False
 
 
 def draw(
@@ -120,6 +143,7 @@ def draw(
         model = _model(info, unfilled, scratch)
     runs.evaluate(model, point := runs.chosen_point(model, truth or {}))
     note = f"with seed {seed} at " + ", ".join(f"{name} = {x:.6g}" for name, x in point.items())
+    note += f" {_fingerprint(info)}"
     components, entries = runs.ours(model), info["likelihood"]
     surveys = {
         each: mock_data.draw_survey(each, entries[name] if name in unfilled else None, rng)

@@ -22,6 +22,10 @@ from ..lensing.mass_priors import Counts
 from .output import free_path, report
 
 
+def _data_of(path: Path) -> list[bytes]:
+    return [line for line in path.read_bytes().splitlines() if not line.startswith(b"#")]
+
+
 @dataclass(frozen=True)
 class Files:
     """Where one likelihood's mock goes, the `note` on how it was drawn, and whether to replace."""
@@ -35,7 +39,7 @@ class Files:
         """Yield a scratch copy of `path`. Without `force`, it replaces only an identical file."""
         with replacing(free_path(path, force=True)) as scratch:
             yield scratch
-            if not (path.is_file() and path.read_bytes() == scratch.read_bytes()):
+            if not (path.is_file() and _data_of(path) == _data_of(scratch)):
                 free_path(path, self.force)
 
     def write(self, tables: list[Any], end: str = ".csv") -> str:

@@ -13,7 +13,7 @@ from .arguments import add_command, add_list, assignments
 from .output import free_path, free_picture, print_table, write_picture, write_table
 from .plot import BURN_IN
 
-_SHOWN = 10
+_SHOWN, _FOR_VERDICT = 10, 30
 
 
 def _from_chain(prefix: Path, names: list[str], arguments: argparse.Namespace) -> list[Any]:
@@ -82,6 +82,27 @@ def _points(
     return [_at_minimum(result, names)], "at the minimum"
 
 
+def _arguments_at(model: Any, samples: list[Any]) -> dict[str, list[Any]]:
+    points: dict[str, list[Any]] = {name: [] for name in runs.ours(model)}
+    for sample in samples:
+        runs.evaluate(model, sample)
+        for name, each in runs.ours(model).items():
+            points[name].append(each.current_point())
+    return points
+
+
+def _verdict(tests: list[dict[str, Any]]) -> str:
+    tests = [test for test in tests if test["p-value"] is not None]
+    worst = min(tests, key=lambda test: test["p-value"])
+    least = f"the least of {len(tests)} p-values is {worst['p-value']:.2g}"
+    if worst["p-value"] >= 0.01 / len(tests):
+        return f"It fits: {least}."
+    return (
+        f"The model does not fit, so quote no limit: {least}, for {worst['test']} of "
+        f"{worst['likelihood']}."
+    )
+
+
 def _report(arguments: argparse.Namespace) -> None:
     from ..figures import chains, reports
 
@@ -98,11 +119,7 @@ def _report(arguments: argparse.Namespace) -> None:
         for name in likelihoods
     }
     samples, origin = _points(model, info, prefix, result, arguments)
-    points: dict[str, list[Any]] = {name: [] for name in likelihoods}
-    for sample in samples:
-        runs.evaluate(model, sample)
-        for name, each in likelihoods.items():
-            points[name].append(each.current_point())
+    points = _arguments_at(model, samples)
     summary: list[dict[str, Any]] = []
     for name, each in likelihoods.items():
         report = reports.report(each.likelihood, points[name])
@@ -115,9 +132,26 @@ def _report(arguments: argparse.Namespace) -> None:
         write_picture(report.figure, paths[name][1])
         summary += [{"likelihood": name} | test for test in report.tests]
     write_table(summary, summary_path)
-    p_values = [test["p-value"] for test in summary if test["p-value"] is not None]
-    verdict = "The model does not fit" if min(p_values) < 0.01 / len(p_values) else "It fits"
-    print(f"\n{verdict}: the least of {len(p_values)} p-values is {min(p_values):.2g}.")
+    print(f"\n{_verdict(summary)}")
+
+
+def print_verdict(file: str, burn_in: float) -> None:
+    """Say in a line whether the chain of a run fits its clusters, if it has any."""
+    from ..figures import chains, reports
+
+    arguments = argparse.Namespace(file=file, at=None, burn_in=burn_in, samples=_FOR_VERDICT)
+    with runs.quiet_cobaya():
+        info, prefix, result = _open(arguments)
+        model = chains.model_of(runs.with_packages(info))
+        if not any(hasattr(each, "point") for each in model.likelihood.values()):
+            return
+        points = _arguments_at(model, _points(model, info, prefix, result, arguments)[0])
+        tests = [
+            {"likelihood": name} | test
+            for name, each in runs.ours(model).items()
+            for test in reports.report(each.likelihood, points[name]).tests
+        ]
+    print(f"{_verdict(tests)} For every test: cmemu report {file}")
 
 
 def run(arguments: argparse.Namespace) -> None:

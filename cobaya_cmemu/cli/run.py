@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
-from . import mock, plot, runs
+from . import mock, plot, report, runs
 from .arguments import add_command
 
 _SECONDS_BETWEEN_LINES = 10
@@ -54,11 +54,11 @@ def _install_data(info: dict[str, Any]) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    """Fetch the data that a YAML file needs, sample or resume it, and plot the chain.
+    """Fetch the data that a YAML file needs, sample or resume it, plot it, and judge its fit.
 
     Data go to Cobaya's packages path or, if there is none, to the folder `packages`.
     With --force the chain starts again. A file with a line `mock: {seed: 1}` gets any missing
-    catalogue from `cmemu mock` first.
+    catalogue from `cmemu mock` first, and with --force a new one.
     """
     from cobaya import run as run_cobaya
     from cobaya.log import logger_setup
@@ -73,13 +73,14 @@ def run(arguments: argparse.Namespace) -> None:
             if not info.get("output"):
                 raise InputError(f"{file} has no `output`, so it would leave no chain.")
             _install_data(info)
-            if "mock" in info and mock.missing(info):
+            force = bool(arguments.force or info.get("force"))
+            if "mock" in info and mock.is_due(info, force):
                 seed = (info["mock"] or {}).get("seed", 0)
                 with runs.quiet_cobaya():
                     # The seed gives the same mock again, so a chain on an earlier one resumes.
-                    info = mock.draw(file, seed, force=arguments.force, resume=True)
+                    info = mock.draw(file, seed, force=force, resume=True)
                 file = Path(info["output"])
-            restart = arguments.force or info.get("force") or "post" in info
+            restart = force or "post" in info
             run_cobaya(info, **{"force" if restart else "resume": True})
     finally:
         for handler in handlers:
@@ -88,7 +89,9 @@ def run(arguments: argparse.Namespace) -> None:
         print(f"There is no chain to plot. To see the fit: cmemu report {file}")
         return
     skipped = info.get("post", {}).get("skip")
-    plot.run(plot.defaults(str(file), burn_in=0 if skipped else plot.BURN_IN))
+    burn_in = 0 if skipped else plot.BURN_IN
+    plot.run(plot.defaults(str(file), burn_in))
+    report.print_verdict(str(file), burn_in)
 
 
 def add_commands(commands: Any) -> None:

@@ -22,7 +22,7 @@ from cobaya_cmemu.io.detections import read_detections, read_fields
 from cobaya_cmemu.mass_function import HaloAbundance
 
 from oracles import brute_force, concentrations, mocks
-from support import FIDUCIAL, SHARED, calibration, needs_shared
+from support import FIDUCIAL, SHARED, calibration, needs_shared, redshifts
 from support.models import SPT, example, free, info, ln_like, survey, write_csv
 
 RELATION = {
@@ -171,7 +171,7 @@ def test_distant_clusters_that_are_unconfirmed_leave_the_test_of_redshifts_unifo
 
 def test_one_impossible_cluster_spoils_the_verdict(in_tmp, capsys):
     main(["mock", written(forecast())])
-    Path("found.csv").write_text(Path("found.csv").read_text() + "monster,90,1.6,0,all\n")
+    Path("found.csv").write_text(Path("found.csv").read_text() + "monster,90,1.6,0,0,all\n")
     main(["report", "run.yaml"])
     assert "does not fit" in capsys.readouterr().out
     assert [test for test, p in p_values().items() if p < 1e-3] == ["rarest cluster"]
@@ -375,3 +375,59 @@ def test_run_replaces_neither_another_mock_nor_an_edited_copy(in_tmp, capsys):
     assert all(path.read_bytes() == contents for path, contents in before.items())
     assert main(["run", written(blocks | {"mock": {"seed": 1}}), "--force"]) == 0
     assert all(path.read_bytes() != contents for path, contents in before.items())
+
+
+def test_mocks_draw_errors_and_candidates_like_an_independent_simulation(in_tmp):
+    options = {"area_deg2": 30000, "z_scatter": 0.08, "z_limit": 1.0, "z_edges": [0.4, 1.2]}
+    assert main(["mock", written(forecast(**options)), "--at", "signal_amplitude=5"]) == 0
+    z, error = (np.array([float(row[key]) for row in rows("found.csv")]) for key in ("z", "z_err"))
+    rng = np.random.default_rng(0)
+    true_z, mass = redshifts._sky().draw(rng, 0)
+    true_z = true_z[mocks.detect(rng, true_z, mass, (5, 1.68, 0.65, 0.18)) > 5]
+    theirs = np.where(true_z < 1, rng.normal(true_z, 0.08 * (1 + true_z)), 0)
+    assert stats.ks_2samp(z, theirs[theirs >= 0]).pvalue > 0.01
+    assert (z == 0).sum() == pytest.approx((theirs == 0).sum(), rel=0.15)
+    assert_allclose(error[z > 0], 0.08 * (1 + z[z > 0]))
+
+
+def short_forecast(**changes):
+    sampler = {"mcmc": {"max_samples": 200, "seed": 0}}
+    return forecast(**changes) | {"output": "chain", "sampler": sampler}
+
+
+def test_run_fits_no_mock_of_an_earlier_version_of_the_run(in_tmp, capsys):
+    assert main(["run", written(short_forecast() | {"mock": {"seed": 1}})]) == 0
+    first, larger = len(rows("found.csv")), short_forecast(area_deg2=5000) | {"mock": {"seed": 1}}
+    assert main(["run", written(larger | {"output": "other"})]) == 1
+    assert "drawn before this run was changed" in capsys.readouterr().err
+    assert main(["run", written(larger), "--force"]) == 0
+    assert len(rows("found.csv")) == pytest.approx(2 * first, rel=0.25)
+
+
+def test_run_ends_with_the_verdict(in_tmp, capsys):
+    assert main(["run", written(short_forecast() | {"mock": {"seed": 1}})]) == 0
+    assert capsys.readouterr().out.splitlines()[-1].startswith("It fits")
+    listed = Path("found.csv").read_text().splitlines()
+    near = [line for line in listed[2:] if float(line.split(",")[2]) < 0.6]
+    Path("found.csv").write_text("\n".join([listed[1], *near]))
+    assert main(["run", written(short_forecast()), "--force"]) == 0
+    verdict = capsys.readouterr().out.splitlines()[-1]
+    assert "does not fit" in verdict
+    assert "N(z) of cmemu_likelihoods.ExtremeDetections" in verdict
+
+
+def test_the_report_tests_the_counts_by_field_and_by_depth(in_tmp):
+    def fields(depth):
+        write_csv(in_tmp / "fields.csv", field=np.arange(8), area_deg2=2500, depth=depth)
+
+    def report():
+        assert main(["report", "run.yaml", "--force"]) == 0
+        return p_values()["counts by field"], p_values()["counts by depth"]
+
+    fields(depth := np.linspace(0.9, 1.2, 8))
+    main(["mock", written(forecast(area_deg2=None, fields="fields.csv"))])
+    assert min(report()) > 0.02
+    fields(depth * np.where(depth < 1.05, 0.93, 1.07))
+    assert report()[1] < 1e-4
+    fields(depth * np.where(np.arange(8) == 3, 0.83, 1))
+    assert report()[0] < 1e-3
