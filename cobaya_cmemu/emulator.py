@@ -28,33 +28,17 @@ def correlation(squared_separation: Array, ln_rho: Array) -> Array:
 
     So rho_k is the correlation between points that differ by half the range of parameter k.
 
-    Parameters
-    ----------
-    squared_separation : ndarray, shape (parameter, pair)
-        (theta_ik - theta_jk)^2, with each parameter scaled to [0, 1].
-    ln_rho : ndarray, shape (..., parameter)
-        ln rho_k, which is negative.
-
-    Returns
-    -------
-    ndarray, shape (..., pair)
+    `squared_separation` has shape (parameter, pair), with each parameter scaled to [0, 1]. `ln_rho`
+    has shape (..., parameter), and the result has shape (..., pair).
     """
     exponent = (4 * ln_rho) @ squared_separation
     return np.exp(exponent, out=exponent)
 
 
 def squared_separations(design: Array) -> Array:
-    """Compute (theta_ik - theta_jk)^2 for every pair of models.
+    """Compute (theta_ik - theta_jk)^2 for every pair of models in a (parameter, model) design.
 
-    Parameters
-    ----------
-    design : ndarray, shape (parameter, model)
-        The scaled parameters theta.
-
-    Returns
-    -------
-    ndarray, shape (parameter, model * model)
-        The pairs (i, j) are flattened.
+    The pairs are flattened, so the result has shape (parameter, model * model).
     """
     return np.square(design[:, :, None] - design[:, None, :]).reshape(
         len(design), design.shape[1] ** 2
@@ -66,18 +50,7 @@ def covariance(separations: Array, ln_rho: Array, amplitude: float, noise: float
 
         C_ij = amplitude R_ij + noise delta_ij
 
-    Parameters
-    ----------
-    separations : ndarray, shape (parameter, model * model)
-        From `squared_separations`.
-    ln_rho : ndarray, shape (parameter,)
-        That of `correlation`, which gives R.
-    amplitude, noise : float
-        The variances of the smooth and of the uncorrelated part.
-
-    Returns
-    -------
-    ndarray, shape (model, model)
+    `separations` comes from `squared_separations`, and R from `correlation`.
     """
     size = round(separations.shape[1] ** 0.5)
     matrix = amplitude * correlation(separations, ln_rho)
@@ -134,19 +107,7 @@ class Emulator:
     def constant(
         cls, mean: Array, variance: Array, provenance: str, metadata: Mapping[str, Any]
     ) -> "Emulator":
-        """Make an emulator that has no parameters, and always gives the same outputs.
-
-        Parameters
-        ----------
-        mean, variance : ndarray, shape (output,)
-            The outputs, and their variance.
-        provenance, metadata
-            As for the class.
-
-        Returns
-        -------
-        Emulator
-        """
+        """Make an emulator that has no parameters, and always gives this mean and variance."""
         # It has one model, and one component that adds nothing.
         design, basis, one = np.empty((0, 1)), np.zeros((1, len(mean))), np.ones(1)
         process = design.T, one, one, np.zeros((1, 1))
@@ -171,17 +132,7 @@ class Emulator:
         return correlation(separation, ln_rho)
 
     def mean_unchecked(self, point: ArrayLike) -> Array:
-        """Compute the predictive mean, for a caller that has checked the range itself.
-
-        Parameters
-        ----------
-        point : array_like, shape (parameter,)
-            The parameters, in the order and the units of `ranges`.
-
-        Returns
-        -------
-        ndarray, shape (output,)
-        """
+        """Compute `predict` for a caller that has checked the range itself."""
         ln_rho, coefficients, basis = self._processes
         weights = map(np.dot, coefficients, self._correlations(point, ln_rho))
         return np.concatenate(list(weights)) @ basis + self.mean
@@ -211,20 +162,7 @@ class Emulator:
         With k the covariance between the point and the design, and C that within the design, a
         weight has the variance amplitude - k C^-1 k + noise. The components are independent.
 
-        Parameters
-        ----------
-        point : array_like, shape (parameter,)
-            The parameters, in the order and the units of `ranges`.
-
-        Returns
-        -------
-        ndarray, shape (output,)
-            It includes `truncation_variance`.
-
-        Raises
-        ------
-        InputError
-            If the point has the wrong length. One outside `ranges` gives `OutOfRange`.
+        `point` and its limits are as in `predict`. The result includes `truncation_variance`.
         """
         shared = self.amplitude[:, None] * self._correlations(
             self._checked_point(point), self.ln_rho

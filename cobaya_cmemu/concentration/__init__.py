@@ -41,23 +41,9 @@ def _coyote() -> ConcentrationModel:
 
 
 def data_files(model: FilePath) -> list[Path]:
-    """List the files on which a model's predictions depend.
+    """List the files on which a model's predictions depend. A published fit has none.
 
-    Parameters
-    ----------
-    model : str or path-like
-        "extended", "stacked", "coyote", "neto07", "bullock_maccio", the name of a colossus model,
-        or the path of a file from `cmemu train`.
-
-    Returns
-    -------
-    list of Path
-        It is empty for a published fit.
-
-    Raises
-    ------
-    InputError
-        If `model` is the path of a file that does not exist.
+    `model` is as in `load_model`. The path of a file that does not exist raises `InputError`.
     """
     if _is_file(model):
         return [existing_file(model, "emulator file")]

@@ -40,7 +40,7 @@ class ConcentrationRelation(ABC):
     cosmo : Cosmology
         The cosmology.
     definitions : tuple of MassDefinition
-        The model's own. Conversions go through the first.
+        The model's own mass definitions. Conversions go through the first.
     z_range : tuple of float
         The redshifts that the model covers.
     """
@@ -52,74 +52,25 @@ class ConcentrationRelation(ABC):
 
     @abstractmethod
     def ln_c(self, ln_mass: Array, ln1pz: Array, definition: MassDefinition) -> Array:
-        """Compute ln c in one of the model's own definitions, with no check of the range.
+        """Compute ln c in one of the model's own `definitions`, with no check of the range.
 
-        Parameters
-        ----------
-        ln_mass : ndarray
-            ln of the mass in Msun.
-        ln1pz : ndarray
-            ln(1 + z).
-        definition : MassDefinition
-            One of `definitions`.
-
-        Returns
-        -------
-        ndarray
-            It must be finite even where `covers` is false.
+        The arguments are ln of the mass in Msun, and ln(1 + z). The result must be finite even
+        where `covers` is false.
         """
 
     @abstractmethod
     def fractional_error(self, ln_mass: Array, ln1pz: Array) -> Array | float:
-        """Give the uncertainty of the mean relation.
-
-        Parameters
-        ----------
-        ln_mass : ndarray
-            ln of the mass in Msun, in one of `definitions`.
-        ln1pz : ndarray
-            ln(1 + z).
-
-        Returns
-        -------
-        ndarray or float
-            The standard deviation of ln c.
-        """
+        """Give the uncertainty of the mean ln c, at masses in one of the model's `definitions`."""
 
     def fractional_scatter(self, ln_mass: Array, ln1pz: Array) -> Array | float:
-        """Give the spread of c from halo to halo.
+        """Give the standard deviation of c from halo to halo, over the mean c.
 
-        Parameters
-        ----------
-        ln_mass : ndarray
-            ln of the mass in Msun, in one of `definitions`.
-        ln1pz : ndarray
-            ln(1 + z).
-
-        Returns
-        -------
-        ndarray or float
-            The standard deviation of c over its mean. Unless a model measured it, `SCATTER`.
+        The masses are in one of `definitions`. Unless a model measured it, the result is `SCATTER`.
         """
         return SCATTER
 
     def covers(self, ln_mass: Array, ln1pz: Array, definition: MassDefinition) -> Array | None:
-        """Say where the model is valid.
-
-        Parameters
-        ----------
-        ln_mass : ndarray
-            ln of the mass in Msun.
-        ln1pz : ndarray
-            ln(1 + z).
-        definition : MassDefinition
-            One of `definitions`.
-
-        Returns
-        -------
-        ndarray of bool or None
-            None means everywhere.
-        """
+        """Say where the model is valid, in one of its own `definitions`. None means everywhere."""
         return None
 
     def describe_mass_range(self) -> str:
@@ -152,26 +103,9 @@ class ConcentrationRelation(ABC):
         return np.exp(in_chunks(lambda *point: solve(*point)[1], *self.logarithms(mass, z)))
 
     def mean_or_nan(self, mass: ArrayLike, z: ArrayLike, mdef: str = "200c") -> Array:
-        """Compute the mean concentration where the model has one.
+        """Compute `mean`, with NaN at the masses and redshifts that the model does not cover.
 
-        Parameters
-        ----------
-        mass : array_like
-            Halo masses in Msun, in the definition `mdef`.
-        z : array_like
-            Redshifts.
-        mdef : str
-            The mass definition, such as "200c", "500c", "200m" or "vir".
-
-        Returns
-        -------
-        ndarray
-            c in the definition `mdef`, with NaN at masses and redshifts that the model lacks.
-
-        Raises
-        ------
-        OutOfRange
-            If a mass is outside `MASS_RANGE`, which bounds every model.
+        A mass outside `MASS_RANGE`, which bounds every model, still raises `OutOfRange`.
         """
         z = as_floats("z", z)
         nearest = z.clip(*self.z_range)
@@ -182,26 +116,10 @@ class ConcentrationRelation(ABC):
         return np.where(covered, np.exp(ln_c), np.nan)[()]
 
     def scatter(self, mass: ArrayLike, z: ArrayLike, mdef: str = "200c") -> Array:
-        """Compute the width of the Gaussian distribution of c at fixed mass.
+        """Compute the standard deviation of the Gaussian distribution of c at fixed mass.
 
-        Parameters
-        ----------
-        mass : array_like
-            Halo masses in Msun, in the definition `mdef`.
-        z : array_like
-            Redshifts.
-        mdef : str
-            The mass definition, such as "200c", "500c", "200m" or "vir".
-
-        Returns
-        -------
-        ndarray
-            The standard deviation, which is `fractional_scatter` times the mean.
-
-        Raises
-        ------
-        OutOfRange
-            If the model does not cover a mass or redshift.
+        It is `fractional_scatter` times the mean c. The arguments and their limits are as in
+        `mean`.
         """
 
         def width(ln_mass: Array, ln1pz: Array) -> Array:
@@ -213,51 +131,15 @@ class ConcentrationRelation(ABC):
     def error(self, mass: ArrayLike, z: ArrayLike, mdef: str = "200c") -> Array:
         """Compute the model's uncertainty on the mean concentration.
 
-        Parameters
-        ----------
-        mass : array_like
-            Halo masses in Msun, in the definition `mdef`.
-        z : array_like
-            Redshifts.
-        mdef : str
-            The mass definition, such as "200c", "500c", "200m" or "vir".
-
-        Returns
-        -------
-        ndarray
-            One standard deviation, in units of c.
-
-        Raises
-        ------
-        OutOfRange
-            If the model does not cover a mass or redshift.
+        It is one standard deviation, in units of c. The arguments and their limits are as in
+        `mean`.
         """
         return self.mean_and_error(mass, z, mdef)[1]
 
     def mean_and_error(
         self, mass: ArrayLike, z: ArrayLike, mdef: str = "200c"
     ) -> tuple[Array, Array]:
-        """Compute `mean` and `error` for the cost of one.
-
-        Parameters
-        ----------
-        mass : array_like
-            Halo masses in Msun, in the definition `mdef`.
-        z : array_like
-            Redshifts.
-        mdef : str
-            The mass definition, such as "200c", "500c", "200m" or "vir".
-
-        Returns
-        -------
-        mean, error : ndarray
-            Both are in units of c.
-
-        Raises
-        ------
-        OutOfRange
-            If the model does not cover a mass or redshift.
-        """
+        """Compute both `mean` and `error`, in units of c, for the cost of one."""
 
         def both(ln_mass: Array, ln1pz: Array) -> tuple[Array, Array]:
             own_ln_mass, ln_c = self._solve(ln_mass, ln1pz, mass_definition(mdef))
@@ -301,29 +183,9 @@ class ConcentrationRelation(ABC):
     ) -> tuple[Array, Array]:
         """Convert masses to any density threshold, with the Jacobian that a mass function needs.
 
-        Parameters
-        ----------
-        ln_mass : ndarray
-            ln of the mass in Msun.
-        ln1pz : ndarray
-            ln(1 + z).
-        definition : MassDefinition
-            The definition of the masses.
-        ln_threshold : ndarray or float
-            ln of the new threshold over the critical density, as from
-            `MassDefinition.ln_threshold`.
-
-        Returns
-        -------
-        ln_mass : ndarray
-            ln of the new mass in Msun.
-        jacobian : ndarray
-            Its derivative with respect to the given ln M.
-
-        Raises
-        ------
-        OutOfRange
-            If the model does not cover a mass.
+        `ln_threshold` is ln of the new threshold over the critical density. The results are ln of
+        the new mass in Msun, and its derivative with respect to the given ln M. A mass that the
+        model does not cover raises `OutOfRange`.
         """
         own = self._solve(ln_mass, ln1pz, definition, usable=1)[0] + np.zeros_like(ln1pz)
         stencil = np.array([own - _HALF_STEP, own, own + _HALF_STEP])
@@ -337,24 +199,10 @@ class ConcentrationRelation(ABC):
         definition: MassDefinition,
         ln_threshold: Array | float,
     ) -> tuple[Array, Array]:
-        """Follow haloes from the model's own mass to two others, which needs no iteration.
+        """Convert ln M from the first of `definitions` to `definition`, and to `ln_threshold`.
 
-        Parameters
-        ----------
-        own_ln_mass : ndarray
-            ln of the mass in Msun, in the first of `definitions`.
-        ln1pz : ndarray
-            ln(1 + z).
-        definition : MassDefinition
-            The definition of the first result.
-        ln_threshold : ndarray or float
-            ln of the new threshold over the critical density, as from
-            `MassDefinition.ln_threshold`.
-
-        Returns
-        -------
-        in_definition, at_threshold : ndarray
-            ln of the two masses in Msun.
+        Starting from the model's own mass needs no iteration. The threshold is as in
+        `to_threshold`.
         """
         own = self.definitions[0]
         ln_c, base = self.ln_c(own_ln_mass, ln1pz, own), own.ln_threshold(self.cosmo, ln1pz)
@@ -362,25 +210,7 @@ class ConcentrationRelation(ABC):
         return own_ln_mass + gain, own_ln_mass + change_threshold(ln_c, ln_threshold - base)[0]
 
     def logarithms(self, mass: ArrayLike, z: ArrayLike) -> tuple[Array, Array]:
-        """Check masses and redshifts against the model's outer limits, and take logarithms.
-
-        Parameters
-        ----------
-        mass : array_like
-            Halo masses in Msun.
-        z : array_like
-            Redshifts.
-
-        Returns
-        -------
-        ln_mass, ln1pz : ndarray
-            ln M and ln(1 + z).
-
-        Raises
-        ------
-        OutOfRange
-            If one is outside `MASS_RANGE` or `z_range`.
-        """
+        """Check masses in Msun and redshifts against the outer limits. Give ln M and ln(1 + z)."""
         model = f"the {self.name} concentration model"
         ln_mass = np.log(within("mass", mass, MASS_RANGE, model))
         return ln_mass, np.log1p(within("z", z, self.z_range, model))
@@ -484,18 +314,7 @@ class ConcentrationModel:
         return self.build(cosmo)
 
     def require_modelled(self, extensions: Sequence[str]) -> None:
-        """Refuse a cosmology whose extensions the model would ignore.
-
-        Parameters
-        ----------
-        extensions : sequence of str
-            Those of `Cosmology.extensions`.
-
-        Raises
-        ------
-        InputError
-            If there are any, and the model cannot follow them.
-        """
+        """Raise `InputError` if the model would ignore any of a cosmology's `extensions`."""
         if extensions and self.ignores_extensions:
             raise InputError(
                 f"{' and '.join(extensions)} would be ignored by {self.description}. Use extended "
@@ -507,19 +326,7 @@ class ConcentrationModel:
 
         The limits in mass and redshift hardly depend on the cosmology, so a typical one serves.
 
-        Parameters
-        ----------
-        mass : array_like, shape (..., mass)
-            In Msun. A first axis runs over `z`.
-        z : array_like, shape (z,)
-            Redshifts.
-        mdef : str
-            The mass definition, such as "200c", "500c", "200m" or "vir".
-
-        Raises
-        ------
-        InputError
-            If at some redshift the model covers none of the masses.
+        `z` is one-dimensional. `mass` is in Msun, and is one row or a row for each redshift.
         """
         relation, z = self.build(typical_cosmology()), np.atleast_1d(z)[:, None]
         remedy = "Use a model that reaches further, such as extended."

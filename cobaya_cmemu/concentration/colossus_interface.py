@@ -27,18 +27,7 @@ def models() -> dict[str, list[str]]:
 
 
 def named_parameters(name: str) -> dict[str, float]:
-    """Look up one of colossus's flat cosmologies.
-
-    Parameters
-    ----------
-    name : str
-        Such as "WMAP5".
-
-    Returns
-    -------
-    dict
-        The arguments of `Cosmology.emulated`.
-    """
+    """Give the arguments of `Cosmology.emulated` for one of colossus's named flat cosmologies."""
     from colossus.cosmology.cosmology import cosmologies
 
     theirs = cosmologies[name]
@@ -49,25 +38,9 @@ def named_parameters(name: str) -> dict[str, float]:
 
 
 def make_cosmology(parameters: Parameters, model: str) -> Any:
-    """Make a colossus cosmology, without making it the current one.
+    """Make a colossus cosmology for a concentration model, without making it the current one.
 
     Since colossus has no massive neutrinos, they count as cold matter.
-
-    Parameters
-    ----------
-    parameters : Parameters
-        The cosmology.
-    model : str
-        The name of one of colossus's concentration models.
-
-    Returns
-    -------
-    colossus.cosmology.cosmology.Cosmology
-
-    Raises
-    ------
-    OutOfRange
-        If the model is klypin16_m, and the cosmology is neither of its two.
     """
     from colossus.cosmology import cosmology
 
@@ -127,32 +100,10 @@ def _colossus_globals(colossus_cosmology: Any) -> Iterator[None]:
 def concentrations(
     colossus_cosmology: Any, model: str, mass: Array, z: Array, mdef: str
 ) -> tuple[Array, Array]:
-    """Evaluate a colossus model, asking for the mean c if it has one.
+    """Evaluate a colossus model at masses in Msun, asking for the mean c if the model has one.
 
-    Parameters
-    ----------
-    colossus_cosmology : object
-        From `make_cosmology`.
-    model : str
-        The name of one of colossus's concentration models.
-    mass : ndarray
-        Halo masses in Msun.
-    z : ndarray
-        Redshifts, which broadcast with the masses.
-    mdef : str
-        The mass definition, such as "200c", "500c", "200m" or "vir".
-
-    Returns
-    -------
-    c : ndarray
-        It is finite everywhere, with a placeholder where colossus has no value.
-    valid : ndarray of bool
-        Where colossus holds the model valid.
-
-    Raises
-    ------
-    OutOfRange
-        If colossus refuses the cosmology.
+    The results are c, which is a finite placeholder where colossus has no value, and a mask of
+    where colossus holds the model valid. A cosmology that colossus refuses raises `OutOfRange`.
     """
     from colossus.halo.concentration import concentration
 
@@ -176,23 +127,9 @@ def concentrations(
 
 
 def published(model: str, parameters: Parameters, mass: Array, z: Array | float) -> Array:
-    """Evaluate a published fit, even past its stated range.
+    """Evaluate a published c200c at M200c in Msun, even past the fit's stated range.
 
-    Parameters
-    ----------
-    model : str
-        The name of one of colossus's concentration models.
-    parameters : Parameters
-        The cosmology.
-    mass : ndarray
-        M200c in Msun.
-    z : ndarray or float
-        Redshifts.
-
-    Returns
-    -------
-    ndarray
-        c200c, with NaN where the fit has no value.
+    The result is NaN where the fit has no value.
     """
     c = concentrations(make_cosmology(parameters, model), model, mass, np.array(z), "200c")[0]
     return np.where(c == _PLACEHOLDER, np.nan, c)

@@ -21,7 +21,7 @@ _ALIASES = {"bullock_maccio": "bullock01"}
 # Fits in mass and redshift alone, which claim no dependence on the spectrum.
 _FIXED_FITS = ("neto07", "duffy08", "klypin11", "dutton14")
 _NETO_MASS_RANGE = (1e12, 1e15)
-"""Msun/h."""
+"""In Msun/h."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,17 +86,7 @@ def _relation(name: str, cosmo: Cosmology) -> ConcentrationRelation:
 
 
 def model(name: str) -> ConcentrationModel:
-    """Make the model of a published fit.
-
-    Parameters
-    ----------
-    name : str
-        One of `names`.
-
-    Returns
-    -------
-    ConcentrationModel
-    """
+    """Make the model of the published fit that has one of `names`."""
     return ConcentrationModel(
         name, partial(_relation, name), ignores_extensions=name not in _FIXED_FITS
     )

@@ -20,15 +20,8 @@ class MassDefinition:
 
     Make one with `mass_definition`.
 
-    Attributes
-    ----------
-    name : str
-        Such as "200c", "500c", "200m" or "vir".
-    overdensity : float or None
-        The threshold over the reference density. It is None for the virial definition.
-    of_matter : bool
-        True if the reference is the mean density of cold matter and baryons, and False if it is
-        the critical density.
+    The threshold is `overdensity` times the critical density or, if `of_matter` is true, times the
+    mean density of cold matter and baryons. The virial definition has no fixed overdensity.
     """
 
     name: str
@@ -36,22 +29,10 @@ class MassDefinition:
     of_matter: bool
 
     def ln_threshold(self, cosmo: Cosmology, ln1pz: Array) -> Array | float:
-        """Compute ln of the threshold over the critical density.
+        """Compute ln of the threshold over the critical density, at an array of ln(1 + z).
 
-        The virial one is that of Bryan & Norman (1998), 18 pi^2 + 82 x - 39 x^2, with
-        x = Omega_cb(z) - 1.
-
-        Parameters
-        ----------
-        cosmo : Cosmology
-            The cosmology.
-        ln1pz : ndarray
-            ln(1 + z).
-
-        Returns
-        -------
-        ndarray or float
-            It has the shape of `ln1pz`, or is a number if it does not depend on redshift.
+        The virial threshold is 18 pi^2 + 82 x - 39 x^2, with x = Omega_cb(z) - 1 (Bryan & Norman
+        1998). A threshold that does not depend on redshift is returned as one number.
         """
         if self.overdensity is None:
             x = np.expm1(cosmo.ln_omega_cb(ln1pz))
@@ -75,22 +56,9 @@ def _parse(name: str) -> MassDefinition:
 
 
 def mass_definition(mdef: str | MassDefinition) -> MassDefinition:
-    """Read the name of a mass definition.
+    """Read the name of a mass definition, such as "500c", "200m" or "vir".
 
-    Parameters
-    ----------
-    mdef : str or MassDefinition
-        "vir", or an overdensity from 20 to 10,000 followed by c (critical density) or m (mean
-        density), as in "500c". It may begin with an M, and its case does not matter.
-
-    Returns
-    -------
-    MassDefinition
-
-    Raises
-    ------
-    InputError
-        If the name has no such form.
+    An overdensity must be within `OVERDENSITY_RANGE`. Letter case and a leading M are ignored.
     """
     return mdef if isinstance(mdef, MassDefinition) else _parse(str(mdef))
 
@@ -99,19 +67,9 @@ M200C, M200M, VIRIAL = map(mass_definition, ("200c", "200m", "vir"))
 
 
 def enclosed_mass(y: Array) -> Array:
-    """Compute the NFW mass inside a radius, up to a factor: Kwan et al. (2013), eq. 2.
+    """Compute the NFW mass inside y scale radii, over 4 pi rho_s r_s^3: Kwan et al. (2013), eq. 2.
 
-        m(y) = ln(1 + y) - y / (1 + y)
-
-    Parameters
-    ----------
-    y : ndarray
-        The radius, in units of the scale radius.
-
-    Returns
-    -------
-    ndarray
-        The mass, in units of 4 pi rho_s r_s^3.
+    m(y) = ln(1 + y) - y / (1 + y)
     """
     return np.log1p(y) - y / (1 + y)
 
@@ -122,23 +80,10 @@ _LN_DILUTION = 3 * _LN_C - np.log(enclosed_mass(np.exp(_LN_C)))
 
 
 def change_threshold(ln_c: Array, ln_ratio: Array | float) -> tuple[Array, Array]:
-    """Find the mass and concentration that an NFW halo has under another threshold.
+    """Give ln(M_new / M_old) and the new ln c of an NFW halo under another density threshold.
 
-    Both concentrations must lie between exp(-6) and exp(8), which is not checked.
-
-    Parameters
-    ----------
-    ln_c : ndarray
-        ln of the concentration under the old threshold.
-    ln_ratio : ndarray or float
-        ln of the new threshold over the old one. It broadcasts with `ln_c`.
-
-    Returns
-    -------
-    ln_mass_ratio : ndarray
-        ln of the new mass over the old one.
-    new_ln_c : ndarray
-        ln of the new concentration.
+    `ln_ratio` is ln of the new threshold over the old one. Both concentrations must lie between
+    exp(-6) and exp(8), which is not checked.
     """
     new_ln_c = np.interp(np.interp(ln_c, _LN_C, _LN_DILUTION) - ln_ratio, _LN_DILUTION, _LN_C)
     return 3 * (new_ln_c - ln_c) + ln_ratio, new_ln_c

@@ -28,7 +28,7 @@ RANGES = {
 }
 
 VARIABLES = ("ln nu", "n_eff", "ln Omega_cb", "ln D/a")
-# From a halo's ln M to those at which its peak height and the spectrum's slope are taken.
+# Added to a halo's ln M, these give the masses for its peak height and for the spectrum's slope.
 _LN_MASS_SHIFTS = np.array([0, 3 * math.log(0.42)])
 _LN_THRESHOLD = math.log(COLLAPSE_THRESHOLD)
 # How far past the measured range each variable still acts.
@@ -42,7 +42,7 @@ _STACKED_ERROR = 0.03
 _INDIVIDUAL_ERROR = 0.05
 _ERROR_PER_REACH = 0.05
 # The four variables cannot tell every history of dark energy apart, so the error also grows past
-# the w and wa that simulations have tested: the centre and half-width of those, and the reach.
+# the w and wa that simulations have tested: the centre and half-width of each, and the reach.
 _TESTED_DARK_ENERGY = {"w": (-1.0, 0.3, 0.5), "wa": (0.0, 0.5, 1.0)}
 
 
@@ -52,19 +52,7 @@ def variables(cosmo: Cosmology, ln_mass: Array, ln1pz: Array) -> Array:
     They are ln of the peak height nu, the slope n_eff = -3 - 6 dln sigma/dln M of the spectrum at
     0.42 of the Lagrangian radius, ln Omega_cb(z), and ln of the growth factor D over a.
 
-    Parameters
-    ----------
-    cosmo : Cosmology
-        The cosmology.
-    ln_mass : ndarray
-        ln of M200c in Msun.
-    ln1pz : ndarray
-        ln(1 + z), which broadcasts with `ln_mass`.
-
-    Returns
-    -------
-    ndarray, shape (4, ...)
-        In the order of `VARIABLES`.
+    `ln_mass` is ln of M200c in Msun. The variables lie along a new first axis.
     """
     # One look-up serves both masses, which lie along a new first axis.
     shifts = _LN_MASS_SHIFTS.reshape(2, *[1] * max(ln_mass.ndim, ln1pz.ndim))
@@ -79,18 +67,9 @@ def variables(cosmo: Cosmology, ln_mass: Array, ln1pz: Array) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Quadratic:
-    """The fit ln c = constant + linear . x + x . square . x, in the variables x.
+    """The fit ln c = constant + linear . x + x . square . x, in the four `variables` x.
 
-    Attributes
-    ----------
-    constant : float
-        The value at x = 0.
-    linear : ndarray, shape (4,)
-        The gradient there.
-    square : ndarray, shape (4, 4)
-        It is symmetric.
-    low, high : ndarray, shape (4,)
-        The corners of the box in which x was measured.
+    `square` is symmetric. `low` and `high` are the corners of the box in which x was measured.
     """
 
     constant: float
@@ -105,17 +84,9 @@ class Quadratic:
         return inside, (flat - inside) / _REACH
 
     def __call__(self, x: Array) -> Array:
-        """Evaluate the fit. Outside the measured box it follows its tangent, and then levels off.
+        """Give ln c200c of the stacked profile, at `x` of shape (4, ...).
 
-        Parameters
-        ----------
-        x : ndarray, shape (4, ...)
-            What `variables` gives.
-
-        Returns
-        -------
-        ndarray, shape (...)
-            ln c200c of the stacked profile.
+        Outside the measured box the fit follows its tangent, and then levels off.
         """
         inside, excess = self._split(x)
         beyond = _REACH * np.tanh(excess)
@@ -124,18 +95,9 @@ class Quadratic:
         return (self.constant + self.linear.dot(levelled) + curved).reshape(x.shape[1:])
 
     def distance_outside(self, x: Array) -> Array:
-        """Measure how far some points lie outside the measured box.
+        """Measure how far `x`, of shape (4, ...), lies outside the measured box.
 
-        Parameters
-        ----------
-        x : ndarray, shape (4, ...)
-            What `variables` gives.
-
-        Returns
-        -------
-        ndarray, shape (...)
-            Zero inside the box. Each variable is counted in units of the distance over which the
-            fit levels off.
+        Each variable is counted in units of the distance over which the fit levels off.
         """
         return np.sqrt(np.square(self._split(x)[1]).sum(axis=0)).reshape(x.shape[1:])
 
@@ -176,49 +138,19 @@ def _ln_individual_over_stacked(ln_mass: Array, ln1pz: Array) -> Array:
 class PhysicalRelation(ConcentrationRelation):
     """The relation of the `stacked` or the `extended` model at one cosmology.
 
-    Attributes
-    ----------
-    individual : bool
-        True gives the mean c of individual haloes, and False the c of their stacked profile.
+    If `individual` is true it gives the mean c of single haloes, and otherwise the c of their
+    stacked profile.
     """
 
     individual: bool
 
     def ln_c(self, ln_mass: Array, ln1pz: Array, definition: MassDefinition) -> Array:
-        """Compute the mean concentration, with no check of the range.
-
-        Parameters
-        ----------
-        ln_mass : ndarray
-            ln of M200c in Msun.
-        ln1pz : ndarray
-            ln(1 + z), which broadcasts with `ln_mass`.
-        definition : MassDefinition
-            It is always 200c, the only one that this model has.
-
-        Returns
-        -------
-        ndarray
-            ln c200c.
-        """
+        """Compute the mean ln c in 200c, the model's only definition, with no range check."""
         ln_c = shipped_quadratic()(variables(self.cosmo, ln_mass, ln1pz))
         return ln_c + _ln_individual_over_stacked(ln_mass, ln1pz) if self.individual else ln_c
 
     def fractional_error(self, ln_mass: Array, ln1pz: Array) -> Array:
-        """Estimate the model's error, which grows away from what simulations have tested.
-
-        Parameters
-        ----------
-        ln_mass : ndarray
-            ln of M200c in Msun.
-        ln1pz : ndarray
-            ln(1 + z), which broadcasts with `ln_mass`.
-
-        Returns
-        -------
-        ndarray
-            The standard error of the mean c, over that mean.
-        """
+        """Estimate the error in ln c, which grows away from what simulations have tested."""
         distance = shipped_quadratic().distance_outside(variables(self.cosmo, ln_mass, ln1pz))
         untested = (
             _ERROR_PER_REACH * max(abs(getattr(self.cosmo, name) - centre) - half_width, 0) / reach
@@ -229,17 +161,7 @@ class PhysicalRelation(ConcentrationRelation):
 
 
 def model(name: str) -> ConcentrationModel:
-    """Make one of the two models.
-
-    Parameters
-    ----------
-    name : str
-        "stacked" or "extended".
-
-    Returns
-    -------
-    ConcentrationModel
-    """
+    """Make the model called "stacked" or "extended"."""
     build = partial(
         PhysicalRelation,
         name,

@@ -24,24 +24,7 @@ LOCK_TOLERANCE = 0.03
 
 
 def require_locked(H0: float, ombh2: float, ommh2: float, w: float, model: str) -> None:
-    """Check that H0 is near the value that the CMB's acoustic scale gives.
-
-    Parameters
-    ----------
-    H0 : float
-        In km/s/Mpc.
-    ombh2, ommh2 : float
-        The physical densities of baryons and of all matter.
-    w : float
-        The equation of state of dark energy.
-    model : str
-        What the message should call the model.
-
-    Raises
-    ------
-    OutOfRange
-        If H0 differs from `locked_H0` by more than the fraction `LOCK_TOLERANCE`.
-    """
+    """Raise `OutOfRange` unless H0, in km/s/Mpc, is within `LOCK_TOLERANCE` of `locked_H0`."""
     locked = locked_H0(ombh2, ommh2 - ombh2, w)
     if abs(H0 / locked - 1) > LOCK_TOLERANCE:
         raise OutOfRange(
@@ -53,24 +36,11 @@ def require_locked(H0: float, ombh2: float, ommh2: float, w: float, model: str) 
 
 @dataclass(frozen=True, eq=False)
 class TrainedModel:
-    """An emulator whose outputs are c on a grid of redshifts and masses.
+    """An emulator whose outputs are c on a grid of shape (z, mass), flattened.
 
-    Attributes
-    ----------
-    name : str
-        What messages call the model.
-    emulator : Emulator
-        Its outputs run over mass first, and then over redshift.
-    ln_mass : ndarray, shape (mass,)
-        ln of the grid's masses in Msun, evenly spaced.
-    z : ndarray, shape (z,)
-        The grid's redshifts, ascending.
-    definition : MassDefinition
-        The definition of the masses.
-    ranges : mapping
-        The limits of the emulator's inputs, and of the parameters that its design held fixed.
-    scatter : ndarray, shape (z, mass), optional
-        The standard deviation of c over its mean, if it was measured.
+    `z` ascends, and `ln_mass` is evenly spaced, with masses in Msun. `ranges` limits the emulator's
+    inputs, and also the parameters that its design held fixed. `scatter` is the standard deviation
+    of c over its mean on the same grid, if that was measured.
     """
 
     name: str
@@ -83,24 +53,7 @@ class TrainedModel:
 
     @classmethod
     def load(cls, path: FilePath, name: str) -> "TrainedModel":
-        """Read a file from `cmemu train`.
-
-        Parameters
-        ----------
-        path : str or path-like
-            The emulator's file.
-        name : str
-            What messages should call the model.
-
-        Returns
-        -------
-        TrainedModel
-
-        Raises
-        ------
-        InputError
-            If the file cannot be read, or emulates something else.
-        """
+        """Read a file from `cmemu train`. Messages will call the model `name`."""
         emulator = Emulator.load(path)
         about = emulator.metadata
         if about.get("kind") != KIND:
@@ -140,14 +93,7 @@ class TrainedModel:
 class TrainedRelation(ConcentrationRelation):
     """A power law between the masses of the grid, and linear in z (Kwan et al., section 4.1).
 
-    Attributes
-    ----------
-    model : TrainedModel
-        The emulator and its grid.
-    point : list of float
-        The emulator's inputs at this cosmology.
-    grid : ndarray, shape (z, mass)
-        The emulated c.
+    `point` holds the emulator's inputs at this cosmology, and `grid` the emulated c by (z, mass).
     """
 
     model: TrainedModel
@@ -167,22 +113,7 @@ class TrainedRelation(ConcentrationRelation):
         return near + down * (far - near)
 
     def ln_c(self, ln_mass: Array, ln1pz: Array, definition: MassDefinition) -> Array:
-        """Interpolate the emulated concentrations.
-
-        Parameters
-        ----------
-        ln_mass : ndarray
-            ln of the mass in Msun.
-        ln1pz : ndarray
-            ln(1 + z).
-        definition : MassDefinition
-            The emulator's own, since it has no other.
-
-        Returns
-        -------
-        ndarray
-            ln c.
-        """
+        """Interpolate the emulated ln c, in the emulator's only mass definition."""
         return np.log(self._interpolate(self.grid, ln_mass, ln1pz))
 
     @cached_property
@@ -192,57 +123,17 @@ class TrainedRelation(ConcentrationRelation):
         return np.hypot(interpolation, emulator.metadata["systematic_error"])
 
     def fractional_error(self, ln_mass: Array, ln1pz: Array) -> Array:
-        """Add the emulator's predictive error and the simulations' own in quadrature.
-
-        Parameters
-        ----------
-        ln_mass : ndarray
-            ln of the mass in Msun.
-        ln1pz : ndarray
-            ln(1 + z).
-
-        Returns
-        -------
-        ndarray
-            The standard deviation of ln c.
-        """
+        """Add the emulator's predictive error and the simulations' own in quadrature."""
         return self._interpolate(self._error_grid, ln_mass, ln1pz)
 
     def fractional_scatter(self, ln_mass: Array, ln1pz: Array) -> Array | float:
-        """Give the scatter of the haloes that the model was trained on, if it had any.
-
-        Parameters
-        ----------
-        ln_mass : ndarray
-            ln of the mass in Msun.
-        ln1pz : ndarray
-            ln(1 + z).
-
-        Returns
-        -------
-        ndarray or float
-            The standard deviation of c over its mean.
-        """
+        """Give the scatter of the haloes that the model was trained on, if it had any."""
         if self.model.scatter is None:
             return super().fractional_scatter(ln_mass, ln1pz)
         return self._interpolate(self.model.scatter, ln_mass, ln1pz)
 
     def covers(self, ln_mass: Array, ln1pz: Array, definition: MassDefinition) -> Array:
-        """Say which masses are on the grid, allowing for rounding at its ends.
-
-        Parameters
-        ----------
-        ln_mass : ndarray
-            ln of the mass in Msun.
-        ln1pz : ndarray
-            ln(1 + z).
-        definition : MassDefinition
-            The definition of the masses.
-
-        Returns
-        -------
-        ndarray of bool
-        """
+        """Say which masses are on the grid, allowing for rounding at its ends."""
         return (ln_mass > self.model.ln_mass[0] - 1e-5) & (ln_mass < self.model.ln_mass[-1] + 1e-5)
 
     def describe_mass_range(self) -> str:

@@ -29,17 +29,9 @@ _POWERS = np.array([p for p in itertools.product(range(4), repeat=3) if sum(p) <
 
 
 def recombination_terms(parameters: Parameters) -> Array:
-    """Compute the terms of the cubic that is fitted to CAMB's ln z* and ln z_drag.
+    """Compute the 20 terms of the cubic that is fitted to CAMB's ln z* and ln z_drag.
 
-    Parameters
-    ----------
-    parameters : Parameters
-        The cosmology.
-
-    Returns
-    -------
-    ndarray, shape (20,)
-        Products of ln ombh2, ln H and its slope, each measured from a typical value.
+    They are products of ln ombh2, ln H and the slope of ln H, each measured from a typical value.
     """
     early, late, _ = np.log(densities.hubble_rate(parameters, _AROUND_RECOMBINATION)).tolist()
     x = math.log(parameters.ombh2 / 0.022), (early + late) / 2 - 14.2, early - late - 0.69
@@ -47,17 +39,7 @@ def recombination_terms(parameters: Parameters) -> Array:
 
 
 def last_scattering_of_cosmomc(ombh2: float, ommh2: float) -> float:
-    """Compute z* by the fit of Hu & Sugiyama (1996), on which `cosmomc_theta` is defined.
-
-    Parameters
-    ----------
-    ombh2, ommh2 : float
-        The physical densities of baryons, and of all matter.
-
-    Returns
-    -------
-    float
-    """
+    """Compute z* by the fit of Hu & Sugiyama (1996), on which `cosmomc_theta` is defined."""
     b1 = 0.0783 * ombh2**-0.238 / (1 + 39.5 * ombh2**0.763)
     b2 = 0.560 / (1 + 21.1 * ombh2**1.81)
     return 1048 * (1 + 0.00124 * ombh2**-0.738) * (1 + b1 * ommh2**b2)
@@ -112,10 +94,7 @@ class _Horizon:
 class Acoustics:
     """The acoustic scales of any cosmology.
 
-    Attributes
-    ----------
-    coefficients : ndarray, shape (2, 20)
-        From `recombination_terms` to ln z* and ln z_drag.
+    `coefficients`, of shape (2, 20), turns `recombination_terms` into ln z* and ln z_drag.
     """
 
     coefficients: Array
@@ -129,43 +108,15 @@ class Acoustics:
         return _Horizon(parameters, math.exp(ln_z), 0.75 * parameters.ombh2 / PHOTON_DENSITY, 1e-9)
 
     def value(self, name: str, parameters: Parameters) -> float:
-        """Compute one acoustic scale.
-
-        Parameters
-        ----------
-        name : {"rdrag", "cosmomc_theta", "thetastar"}
-            Which.
-        parameters : Parameters
-            The cosmology.
-
-        Returns
-        -------
-        float
-            rdrag in Mpc, or an angle in radians.
-        """
+        """Compute "rdrag" in Mpc, or "cosmomc_theta" or "thetastar" in radians."""
         horizon, distance = self._horizon(name, parameters).lengths(parameters.h)
         return horizon if name == "rdrag" else horizon / distance
 
     def with_angle(self, name: str, theta: float, parameters: Parameters) -> Parameters:
-        """Find the H0 that gives an acoustic angle.
+        """Solve for the H0 at which "cosmomc_theta" or "thetastar" is `theta` radians.
 
-        Parameters
-        ----------
-        name : {"cosmomc_theta", "thetastar"}
-            Which angle.
-        theta : float
-            Its value in radians, about 0.0104.
-        parameters : Parameters
-            The rest of the cosmology, with a first guess of H0.
-
-        Returns
-        -------
-        parameters : Parameters
-
-        Raises
-        ------
-        OutOfRange
-            If no flat cosmology has that angle.
+        The H0 in `parameters` is the first guess. If no flat cosmology has that angle, `OutOfRange`
+        is raised.
         """
         # z* depends on H0 only if there is dark energy at recombination.
         for _ in range(1 if name == "cosmomc_theta" else 3):

@@ -65,18 +65,9 @@ class Background:
 
     @classmethod
     def from_hubble(cls, hubble: Array, omcbh2: float) -> "Background":
-        """Build the tables.
+        """Build the tables from H at `SCALE_FACTORS`, in km/s/Mpc.
 
-        Parameters
-        ----------
-        hubble : ndarray
-            H at `SCALE_FACTORS`, in km/s/Mpc.
-        omcbh2 : float
-            The physical density of the matter that clusters.
-
-        Returns
-        -------
-        Background
+        `omcbh2` is the physical density of the matter that clusters.
         """
         growth_over_a = _growth(hubble, omcbh2) / SCALE_FACTORS
         return cls(

@@ -15,7 +15,7 @@ from .parameters import AMPLITUDE_NAMES, NEUTRINO_MASS_PER_DENSITY, STANDARD_VAL
 from .spectrum import PIVOT
 
 K_MAX = 5.0
-"""1/Mpc. Enough for 1e11 Msun, and for CAMB's own sigma8 integral, which a lower value cuts."""
+"""In 1/Mpc. Enough for 1e11 Msun, and for CAMB's own sigma8 integral, which a lower value cuts."""
 
 CURVED = (
     "The cosmology is curved, but the halo models are calibrated for flat ones only. "
@@ -74,42 +74,16 @@ class CambOutput:
 
 
 def require_matter_era(w: float, wa: float) -> None:
-    """Refuse dark energy that would dominate the early universe.
-
-    Parameters
-    ----------
-    w, wa : float
-        The equation of state.
-
-    Raises
-    ------
-    OutOfRange
-        Unless w + wa is negative.
-    """
+    """Refuse dark energy that would dominate the early universe."""
     if w + wa >= 0:
         raise OutOfRange(f"w + wa = {w + wa:.6g} must be negative.")
 
 
 def run(values: Mapping[str, float], z: Array, k_max: float = K_MAX) -> CambOutput:
-    """Run CAMB at its default As. Callers rescale the amplitude.
+    """Run CAMB at its default As, for ascending redshifts. Callers rescale the amplitude.
 
-    Parameters
-    ----------
-    values : mapping of str to float
-        The arguments of `Cosmology.from_camb`, with w and wa.
-    z : ndarray, shape (z,)
-        Ascending redshifts.
-    k_max : float
-        In 1/Mpc.
-
-    Returns
-    -------
-    CambOutput
-
-    Raises
-    ------
-    OutOfRange
-        For parameters that CAMB cannot be trusted to refuse by itself.
+    `values` holds the arguments of `Cosmology.from_camb`, with w and wa, and `k_max` is in 1/Mpc.
+    Parameters outside `SAFE_RANGES` raise `OutOfRange`.
     """
     import camb
 
@@ -133,22 +107,7 @@ def run(values: Mapping[str, float], z: Array, k_max: float = K_MAX) -> CambOutp
 
 
 def read_output(results: Any) -> CambOutput:
-    """Take the spectra, the expansion rate and the acoustic scales from a finished run.
-
-    Parameters
-    ----------
-    results : camb.CAMBdata
-        It must hold the linear spectrum.
-
-    Returns
-    -------
-    CambOutput
-
-    Raises
-    ------
-    InputError
-        If the spectrum holds NaN or zeros.
-    """
+    """Take the linear spectra, the expansion rate and the acoustic scales from a finished run."""
     (k, z, power_cb), (_, _, power_total) = (
         results.get_linear_matter_power_spectrum(field, field, hubble_units=False, k_hunit=False)
         for field in ("delta_nonu", "delta_tot")
@@ -174,19 +133,7 @@ def read_output(results: Any) -> CambOutput:
 def read_parameters(results: Any) -> Parameters:
     """Find the parameters that CAMB really used, however the run gave them.
 
-    Parameters
-    ----------
-    results : camb.CAMBdata
-        A finished run.
-
-    Returns
-    -------
-    parameters : Parameters
-
-    Raises
-    ------
-    InputError
-        If the halo models cannot describe that cosmology.
+    A cosmology that the halo models cannot describe raises `InputError`.
     """
     used = results.Params
     if abs(used.omk) > 1e-8:
@@ -219,17 +166,7 @@ def read_parameters(results: Any) -> Parameters:
 
 
 def extensions_among(values: Mapping[str, float]) -> tuple[str, ...]:
-    """Name the parameters that differ from their `STANDARD_VALUES`.
-
-    Parameters
-    ----------
-    values : mapping of str to float
-        Any of CAMB's parameters. The older nnu of 3.046 counts as standard.
-
-    Returns
-    -------
-    tuple of str
-    """
+    """Name the parameters that differ from `STANDARD_VALUES`. An nnu of 3.046 is standard too."""
     return tuple(
         name
         for name, standard in STANDARD_VALUES.items()

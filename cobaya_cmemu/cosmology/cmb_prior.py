@@ -24,16 +24,6 @@ NEUTRINO_MASS = 0.06
 
 
 def planck_2018(ombh2: float, omch2: float, cosmomc_theta: float, As: float, ns: float) -> float:
-    """Compute -chi^2 / 2 of Planck's Gaussian.
-
-    Parameters
-    ----------
-    ombh2, omch2, cosmomc_theta, As, ns : float
-        Under CAMB's names, as a `Cosmology` has them. The angle is in radians.
-
-    Returns
-    -------
-    float
-    """
+    """Compute -chi^2 / 2 of Planck's Gaussian, with `cosmomc_theta` in radians."""
     offset = np.array([ombh2, omch2, 100 * cosmomc_theta, math.log(1e10 * As), ns]) - _MEANS
     return -float(offset @ _PRECISION @ offset) / 2

@@ -33,19 +33,7 @@ def _neutrino_table() -> tuple[Array, Array]:
 
 
 def matter_and_radiation(parameters: Parameters, a: Array) -> Array:
-    """Compute the physical density of all but dark energy.
-
-    Parameters
-    ----------
-    parameters : Parameters
-        H0 is not used.
-    a : ndarray
-        Scale factors.
-
-    Returns
-    -------
-    ndarray
-    """
+    """Compute the physical density of all but dark energy at scale factors `a`. H0 is not used."""
     u = a * (parameters.omnuh2 / MASSLESS_SPECIES_DENSITY)
     massive = np.sqrt(1 + u * u) * np.interp(np.arctan(u), *_neutrino_table())
     radiation = PHOTON_DENSITY + MASSLESS_SPECIES_DENSITY * (2 + massive)
@@ -53,38 +41,13 @@ def matter_and_radiation(parameters: Parameters, a: Array) -> Array:
 
 
 def dark_energy_evolution(parameters: Parameters, a: Array) -> Array:
-    """Compute the density of dark energy over today's, a^(-3 (1 + w + wa)) exp(-3 wa (1 - a)).
-
-    Parameters
-    ----------
-    parameters : Parameters
-        Only w and wa are used.
-    a : ndarray
-        Scale factors.
-
-    Returns
-    -------
-    ndarray
-    """
+    """Compute the density of dark energy over today's, a^(-3 (1 + w + wa)) exp(-3 wa (1 - a))."""
     w, wa = parameters.w, parameters.wa
     return np.exp((-3 * (1 + w + wa)) * np.log(a) + (3 * wa) * (a - 1))
 
 
 def hubble_rate(parameters: Parameters, a: Array) -> Array:
-    """Compute H.
-
-    Parameters
-    ----------
-    parameters : Parameters
-        The cosmology.
-    a : ndarray, shape (time,)
-        Scale factors, of which the last must be 1.
-
-    Returns
-    -------
-    ndarray, shape (time,)
-        In km/s/Mpc.
-    """
+    """Compute H in km/s/Mpc at a row of scale factors, of which the last must be 1."""
     others = matter_and_radiation(parameters, a)
     dark_energy = (parameters.h**2 - others[-1]) * dark_energy_evolution(parameters, a)
     return 100 * np.sqrt(others + dark_energy)

@@ -60,18 +60,7 @@ _EXACTLY_ONE_OF = (EXPANSION_NAMES, AMPLITUDE_NAMES, ("ombh2",), ("omch2",), ("n
 
 
 def require_complete(names: Collection[str]) -> None:
-    """Check that some parameters define a cosmology, and do so only once.
-
-    Parameters
-    ----------
-    names : collection of str
-        Those that were given.
-
-    Raises
-    ------
-    InputError
-        It says which to add or remove.
-    """
+    """Check that the named parameters define a cosmology, and give no quantity twice."""
     for choices in _EXACTLY_ONE_OF:
         given = [name for name in choices if name in names]
         if not given:
@@ -103,7 +92,7 @@ def _checked(arguments: Mapping[str, Any]) -> dict[str, float]:
 
 
 def _parameters(values: Mapping[str, float], H0: float) -> Parameters:
-    """If As was given, sigma8 is 1 until the spectrum is known."""
+    """Gather the parameters. If As was given, sigma8 is 1 until the spectrum is known."""
     known = {name: values[name] for name in PARAMETER_NAMES if name in values}
     return Parameters(**{"sigma8": 1.0, **known, "H0": H0}, extensions=())
 
@@ -113,9 +102,9 @@ class _Tables(NamedTuple):
 
     background: Background
     power: Array
-    """(2, z, node): k^3 P / (2 pi^2 D^2) of cold matter and baryons, then of all matter.
+    """k^3 P / (2 pi^2 D^2) of cold matter and baryons, then of all matter: shape (2, z, node).
 
-    Over the growth factor D, it changes so little with redshift that a few rows hold it.
+    Divided by the growth, the spectrum changes so little with redshift that a few rows hold it.
     """
     sigma_over_growth: MassRedshiftTable
     acoustic: Mapping[str, float]
@@ -129,6 +118,7 @@ class Cosmology(Parameters):
     Make one with `from_camb` or `emulated`. It cannot be changed, and `dataclasses.replace` refuses
     it. Masses are in Msun and lengths in Mpc, with no h. Fluctuations are those of cold matter and
     baryons, unless stated. Arrays broadcast, and a value outside its range raises `OutOfRange`.
+    A redshift `z` may be a number or an array.
 
     The methods whose names begin with `ln_` take logarithms and check nothing. They are for the
     inner loops of this package, after `logarithms` has checked the arguments once.
@@ -218,23 +208,10 @@ class Cosmology(Parameters):
         mass_min: float = MASS_RANGE[0],
         z_max: float = Z_MAX,
     ) -> "Cosmology":
-        """Use a finished CAMB run.
+        """Use a finished CAMB run, to cover masses from `mass_min` Msun and z up to `z_max`.
 
-        Parameters
-        ----------
-        parameters : Parameters
-            Those of the run.
-        output : CambOutput
-            Its results.
-        amplitude : mapping of str to float
-            The sigma8 or As to which the spectrum is scaled. If it has both, As sets the spectrum,
-            and sigma8 is only recorded.
-        mass_min, z_max : float
-            How far the fluctuations are wanted, in Msun and redshift.
-
-        Returns
-        -------
-        Cosmology
+        `amplitude` holds the sigma8 or As to which the spectrum is scaled. If it has both, As sets
+        the spectrum, and sigma8 is only recorded.
         """
         # In Cobaya the redshifts are pooled with those of other components.
         rows = np.abs(output.z - spectrum.redshift_nodes(z_max)[:, None]).argmin(axis=1)
@@ -312,94 +289,31 @@ class Cosmology(Parameters):
         return np.log1p(within("z", z, self.background_z_range, "the background"))
 
     def hubble(self, z: ArrayLike) -> Array:
-        """Compute the expansion rate.
-
-        Parameters
-        ----------
-        z : array_like
-            Redshifts.
-
-        Returns
-        -------
-        ndarray
-            H(z) in km/s/Mpc.
-        """
+        """Compute the expansion rate H(z), in km/s/Mpc."""
         return np.exp(self.ln_hubble(self._ln1pz(z)))
 
     def critical_density(self, z: ArrayLike) -> Array:
-        """Compute 3 H^2 / (8 pi G).
-
-        Parameters
-        ----------
-        z : array_like
-            Redshifts.
-
-        Returns
-        -------
-        ndarray
-            In Msun per physical Mpc^3.
-        """
+        """Compute 3 H^2 / (8 pi G) at redshifts `z`, in Msun per physical Mpc^3."""
         return CRITICAL_DENSITY_100 * (self.hubble(z) / 100) ** 2
 
     def comoving_distance(self, z: ArrayLike) -> Array:
-        """Compute the comoving distance from us.
-
-        Parameters
-        ----------
-        z : array_like
-            Redshifts.
-
-        Returns
-        -------
-        ndarray
-            In Mpc.
-        """
+        """Compute the comoving distance from us to redshifts `z`, in Mpc."""
         return self._tables.background.comoving_distance(self._ln1pz(z))
 
     def angular_diameter_distance(self, z: ArrayLike) -> Array:
-        """Compute the angular diameter distance from us.
-
-        Parameters
-        ----------
-        z : array_like
-            Redshifts.
-
-        Returns
-        -------
-        ndarray
-            In Mpc.
-        """
+        """Compute the angular diameter distance from us to redshifts `z`, in Mpc."""
         return self.comoving_distance(z) / np.add(1, z)
 
     def volume_element(self, z: ArrayLike) -> Array:
-        """Compute dV/dz = 4 pi D^2 c / H, over the whole sky.
-
-        Parameters
-        ----------
-        z : array_like
-            Redshifts.
-
-        Returns
-        -------
-        ndarray
-            In comoving Mpc^3.
-        """
+        """Compute dV/dz = 4 pi D^2 c / H over the whole sky, in comoving Mpc^3."""
         ln1pz = self._ln1pz(z)
         area = (4 * math.pi) * self._tables.background.comoving_distance(ln1pz) ** 2
         return area * SPEED_OF_LIGHT * np.exp(-self.ln_hubble(ln1pz))
 
     def growth(self, z: ArrayLike) -> Array:
-        """Compute the linear growth factor, below the free-streaming length of neutrinos.
+        """Compute the linear growth factor at redshifts `z`, normalised to 1 at z = 0.
 
-        Parameters
-        ----------
-        z : array_like
-            Redshifts.
-
-        Returns
-        -------
-        ndarray
-            It is 1 at z = 0.
+        It applies below the free-streaming length of neutrinos.
         """
         expansion = self._tables.background
         return np.exp(expansion.ln_growth(self._ln1pz(z))) / expansion.growth_today
@@ -423,49 +337,17 @@ class Cosmology(Parameters):
         return np.exp(in_chunks(self.ln_sigma_and_slope, *self.logarithms(mass, z))[0])
 
     def sigma_slope(self, mass: ArrayLike, z: ArrayLike = 0.0) -> Array:
-        """Compute dln sigma/dln M, which is negative.
-
-        Parameters
-        ----------
-        mass : array_like
-            In Msun.
-        z : array_like
-            Redshifts.
-
-        Returns
-        -------
-        ndarray
-        """
+        """Compute dln sigma/dln M, which is negative. The arguments are as in `sigma`."""
         return in_chunks(self.ln_sigma_and_slope, *self.logarithms(mass, z))[1]
 
     def sigma8_z(self, z: ArrayLike) -> Array:
-        """Compute the rms linear fluctuation of all matter in spheres of 8 Mpc/h.
-
-        Parameters
-        ----------
-        z : array_like
-            Redshifts.
-
-        Returns
-        -------
-        ndarray
-        """
+        """Compute the rms linear fluctuation of all matter in spheres of 8 Mpc/h, at each `z`."""
         return np.sqrt(
             self._row_weights(z) @ (self._tables.power[1] @ spectrum.variance_at_8(self))
         )
 
     def fsigma8(self, z: ArrayLike) -> Array:
-        """Compute dsigma8/dln a of cold matter and baryons, which is what their velocities measure.
-
-        Parameters
-        ----------
-        z : array_like
-            Redshifts.
-
-        Returns
-        -------
-        ndarray
-        """
+        """Compute dsigma8/dln a of cold matter and baryons, which their velocities measure."""
         variance = self._tables.power[0] @ spectrum.variance_at_8(self)
         sigma, ln1pz = np.sqrt(self._row_weights(z) @ variance), np.log1p(z)
         # Neutrinos and dark energy cluster a little, which adds to the rate of the background.
@@ -501,17 +383,7 @@ class Cosmology(Parameters):
         return np.vecdot(rows, self._row_weights(z)) * (2 * math.pi**2 / k**3)
 
     def primordial_power(self, k: Array) -> Array:
-        """Compute k^3 P / (2 pi^2) of the primordial curvature.
-
-        Parameters
-        ----------
-        k : ndarray
-            In 1/Mpc.
-
-        Returns
-        -------
-        ndarray
-        """
+        """Compute k^3 P / (2 pi^2) of the primordial curvature, at an array of k in 1/Mpc."""
         return self.As * (k / spectrum.PIVOT) ** (self.ns - 1)
 
     def correlation(self, z: ArrayLike) -> tuple[Array, Array]:
@@ -533,7 +405,7 @@ class Cosmology(Parameters):
         return radius / spectrum.wavenumber_unit(self), xi
 
     def _row_weights(self, z: ArrayLike) -> Array:
-        """Weights on a new last axis that give a spectrum at z: P / D^2 is linear in ln(1 + z)."""
+        """Weigh the rows of a spectrum, on a new last axis, so P / D^2 is linear in ln(1 + z)."""
         rows = spectrum.LN1PZ_STEP * np.arange(self._tables.power.shape[1])
         ln1pz = np.log1p(within("z", z, self.z_range, "this cosmology"))[..., None]
         nearness = np.maximum(1 - np.abs(ln1pz - rows) / spectrum.LN1PZ_STEP, 0)
@@ -542,20 +414,7 @@ class Cosmology(Parameters):
     # For inner loops.
 
     def logarithms(self, mass: ArrayLike, z: ArrayLike) -> tuple[Array, Array]:
-        """Check that the fluctuations are known at some masses and redshifts.
-
-        Parameters
-        ----------
-        mass : array_like
-            In Msun.
-        z : array_like
-            Redshifts.
-
-        Returns
-        -------
-        ln_mass, ln1pz : ndarray
-            ln M and ln(1 + z).
-        """
+        """Check masses in Msun and redshifts against their ranges. Give ln M and ln(1 + z)."""
         mass = within("mass", mass, self.mass_range, "this cosmology")
         return np.log(mass), np.log1p(within("z", z, self.z_range, "this cosmology"))
 

@@ -8,7 +8,7 @@ import numpy as np
 from ..numerics.arrays import Array
 
 SPEED_OF_LIGHT = 299792.458
-"""km/s."""
+"""In km/s."""
 
 CRITICAL_DENSITY_100 = 2.77536627e11
 """3 H^2 / (8 pi G) for H = 100 km/s/Mpc, in Msun/Mpc^3."""
@@ -55,7 +55,7 @@ class Parameters:
     ns : float
         The tilt of the primordial spectrum.
     sigma8 : float
-        Of total matter, at z = 0.
+        The rms linear fluctuation of all matter in spheres of 8 Mpc/h, at z = 0.
     w, wa : float
         The equation of state of dark energy is w + wa (1 - a).
     mnu : float
@@ -110,16 +110,5 @@ class Parameters:
         return CRITICAL_DENSITY_100 * self.omcbh2
 
     def lagrangian_radius(self, mass: Array) -> Array:
-        """Compute the radius of a sphere that holds a mass at the mean density.
-
-        Parameters
-        ----------
-        mass : ndarray
-            In Msun.
-
-        Returns
-        -------
-        ndarray
-            In comoving Mpc.
-        """
+        """Compute the comoving radius in Mpc that holds `mass`, in Msun, at the mean density."""
         return np.cbrt(mass * (3 / (4 * math.pi * self.rho_cb)))

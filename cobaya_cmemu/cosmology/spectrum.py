@@ -39,59 +39,26 @@ LN_MASS_STEP = 1 / 6
 # Room for a change of mass definition, and for the slope at 0.42 of the radius.
 _LN_MASS_MARGINS = (5.5, 4.7)
 MASS_RANGE = (1e11, 1e17)
-"""Msun. With `Z_MAX`, what every cosmology covers."""
+"""The masses in Msun that every cosmology covers, at redshifts up to `Z_MAX`."""
 Z_MAX = 3.0
 
 
 def redshift_nodes(z_max: float = Z_MAX) -> Array:
-    """Give the redshifts at which the spectrum is needed.
-
-    Parameters
-    ----------
-    z_max : float
-        The last node is at least this.
-
-    Returns
-    -------
-    ndarray
-        Evenly spaced in ln(1 + z), from 0.
-    """
+    """Give the spectrum's redshifts, evenly spaced in ln(1 + z) from 0 to at least `z_max`."""
     rows = math.ceil(math.log1p(z_max) / LN1PZ_STEP) + 1
     # CAMB fails on redshifts that differ by rounding alone, as pooled ones can.
     return np.expm1(LN1PZ_STEP * np.arange(rows)).round(6)
 
 
 def wavenumber_unit(parameters: Parameters) -> float:
-    """Compute k / q.
-
-    Parameters
-    ----------
-    parameters : Parameters
-        The cosmology.
-
-    Returns
-    -------
-    float
-        In 1/Mpc.
-    """
+    """Compute k / q, in 1/Mpc."""
     return math.cbrt(parameters.omcbh2 / _REFERENCE.omcbh2)
 
 
 def ln_smooth_shape(k: Array, parameters: Parameters) -> Array:
-    """Compute ln Delta^2, up to a constant and without baryon oscillations.
+    """Compute ln Delta^2 at k in 1/Mpc, up to a constant and without baryon oscillations.
 
     This is Eisenstein & Hu (1998), eqs. 26 to 31. It only serves as something smooth to divide by.
-
-    Parameters
-    ----------
-    k : ndarray
-        In 1/Mpc.
-    parameters : Parameters
-        The cosmology.
-
-    Returns
-    -------
-    ndarray
     """
     matter, baryons = parameters.omcbh2, parameters.ombh2
     share = baryons / matter
@@ -111,20 +78,8 @@ def ln_power_over_shape(
 
     Past the ends of `k` this ratio, which is nearly constant, is continued linearly.
 
-    Parameters
-    ----------
-    k : ndarray, shape (k,)
-        In 1/Mpc.
-    power : ndarray, shape (..., z, k)
-        P in Mpc^3, at `redshift_nodes`.
-    parameters : Parameters
-        The cosmology.
-    expansion : Background
-        Its background.
-
-    Returns
-    -------
-    ndarray, shape (..., z, node)
+    `k` is in 1/Mpc. `power` is P in Mpc^3 at `redshift_nodes`, with shape (..., z, k), and the
+    result has shape (..., z, node).
     """
     ln_k = np.log(k)
     ratio = np.log(power * (k**3 / (2 * math.pi**2))) - ln_smooth_shape(k, parameters)
@@ -143,17 +98,9 @@ def _unit_splines() -> CubicSpline:
 
 
 def spline_through(rows: Array) -> PPoly:
-    """Make cubic splines in ln q.
+    """Make a cubic spline in ln q through each of `rows`, which has shape (row, node).
 
-    Parameters
-    ----------
-    rows : ndarray, shape (row, node)
-        Values at the nodes.
-
-    Returns
-    -------
-    scipy.interpolate.PPoly
-        Its results have the rows along a last axis.
+    The values of the splines have the rows along a last axis.
     """
     return PPoly.construct_fast(_unit_splines().c @ rows.T, LN_Q)
 
@@ -186,17 +133,8 @@ def correlation_matrix() -> tuple[Array, Array]:
 def variance_matrix(mass_min: float) -> tuple[Array, Array]:
     """Make the matrix for Harrison & Coles (2011), eq. 8: sigma^2 = Integral dln k Delta^2 W^2(kR).
 
-    Parameters
-    ----------
-    mass_min : float
-        The lowest mass that must be covered, in Msun.
-
-    Returns
-    -------
-    ln_mass : ndarray, shape (mass,)
-        Evenly spaced.
-    matrix : ndarray, shape (2, node, mass)
-        It gives sigma^2 at each mass, and then half of dsigma^2/dln M.
+    The first result is an even grid in ln M that covers `mass_min`, in Msun. The matrix has shape
+    (2, node, mass), and gives sigma^2 at each mass and then half of dsigma^2/dln M.
     """
     below, above = _LN_MASS_MARGINS
     ln_mass = np.arange(math.log(mass_min) - below, math.log(MASS_RANGE[1]) + above, LN_MASS_STEP)
@@ -218,23 +156,14 @@ def variance_matrix(mass_min: float) -> tuple[Array, Array]:
 
 @cache
 def _by_mass() -> Array:
-    """The columns of `variance_matrix` as rows: each mass's value, and then its half slope."""
+    """Give the columns of `variance_matrix` as rows: each mass's value, then its half slope."""
     return variance_matrix(MASS_RANGE[0])[1].transpose(2, 0, 1).reshape(-1, len(Q))
 
 
 def variance_at_8(parameters: Parameters) -> Array:
-    """Make the weights that give the variance in spheres of 8 Mpc/h.
+    """Make the weights on the nodes that give the variance in spheres of 8 Mpc/h.
 
     They are the cubic with the values and slopes of `variance_matrix` at the masses either side.
-
-    Parameters
-    ----------
-    parameters : Parameters
-        The cosmology.
-
-    Returns
-    -------
-    ndarray, shape (node,)
     """
     ln_mass = variance_matrix(MASS_RANGE[0])[0]
     mass = 4 * math.pi / 3 * parameters.rho_cb * (8 / parameters.h) ** 3

@@ -33,21 +33,11 @@ RANGES = {
 IMPORTANCE = 0.02 + 1 / ((1 + (0.01 / spectrum.Q) ** 2) * (1 + spectrum.Q / 2))
 """Outputs are multiplied by this, so that training attends to the wavenumbers that set sigma."""
 AMPLITUDE_IMPORTANCE = 30.0
-"""The same for the overall amplitude, which is so given a principal component of its own."""
+"""The weight of the overall amplitude, which gives it a principal component of its own."""
 
 
 def inputs(parameters: Parameters) -> dict[str, float]:
-    """Compute the variables in which the spectrum is smoothest.
-
-    Parameters
-    ----------
-    parameters : Parameters
-        The cosmology.
-
-    Returns
-    -------
-    dict of str to float
-    """
+    """Compute the variables in which the spectrum is smoothest."""
     p = parameters
     # Dark energy over matter at z = 1000. Only near w + wa = 0 does it matter, and steeply.
     early = (1 / p.omegam - 1) * math.exp(-3 * p.wa) * 1e-3 ** (-3 * (p.w + p.wa))
@@ -76,15 +66,7 @@ def acoustics() -> Acoustics:
 def ln_power_over_shape(parameters: Parameters) -> Array:
     """Predict `spectrum.ln_power_over_shape` for As = 1, with no check of the range.
 
-    Parameters
-    ----------
-    parameters : Parameters
-        The cosmology.
-
-    Returns
-    -------
-    ndarray, shape (2, z, node)
-        Of cold matter and baryons, then of all matter.
+    The shape is (2, z, node), with cold matter and baryons first and all matter second.
     """
     outputs = _emulator().mean_unchecked(list(inputs(parameters).values()))
     shape = outputs[:-1].reshape(2, -1, len(IMPORTANCE)) / IMPORTANCE

@@ -7,22 +7,7 @@ from .model import Cosmology
 
 
 def emulated_or_camb(**parameters: float) -> Cosmology:
-    """Use the emulator of CAMB inside its range, and CAMB itself outside it.
-
-    Parameters
-    ----------
-    **parameters : float
-        Those of `Cosmology.emulated`.
-
-    Returns
-    -------
-    Cosmology
-
-    Raises
-    ------
-    InputError
-        If CAMB cannot be trusted with these parameters either.
-    """
+    """Use the emulator of CAMB inside its range, and CAMB itself outside it."""
     try:
         return Cosmology.emulated(**parameters)
     except OutOfRange:
@@ -30,23 +15,10 @@ def emulated_or_camb(**parameters: float) -> Cosmology:
 
 
 def fiducial_cosmology(omegam: float = 0.3, H0: float = 70.0, sigma8: float = 0.8) -> Cosmology:
-    """Make the flat LCDM model that a catalogue assumed.
+    """Make the flat LCDM model that a catalogue assumed, with H0 in km/s/Mpc.
 
-    Catalogues rarely state more than these three, so the other parameters have round values.
-
-    Parameters
-    ----------
-    omegam, H0, sigma8 : float
-        H0 is in km/s/Mpc.
-
-    Returns
-    -------
-    Cosmology
-
-    Raises
-    ------
-    InputError
-        If it is outside the range of the emulator.
+    Catalogues rarely state more than these three parameters, so the others have round values. A
+    model outside the range of the emulator raises `InputError`.
     """
     ombh2, h = 0.022, number("fiducial_H0", H0) / 100
     omch2 = number("fiducial_omegam", omegam) * h * h - ombh2
