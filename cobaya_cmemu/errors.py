@@ -68,24 +68,7 @@ def _require_plain(name: str, values: Any) -> None:
 
 
 def as_floats(name: str, values: ArrayLike) -> Array:
-    """Turn a caller's argument into doubles. numpy alone would drop its unit and its mask.
-
-    Parameters
-    ----------
-    name : str
-        What the message should call the value.
-    values : array_like
-        What the user gave.
-
-    Returns
-    -------
-    ndarray
-
-    Raises
-    ------
-    InputError
-        If it is not numbers, has a unit, or has a value that is masked.
-    """
+    """Turn a caller's argument into doubles. Refuse a unit or a mask, which numpy would drop."""
     if type(values) not in (np.ndarray, float):
         _require_plain(name, values)
     try:
@@ -95,30 +78,9 @@ def as_floats(name: str, values: ArrayLike) -> Array:
 
 
 def within(name: str, values: ArrayLike, bounds: Range, model: str) -> Array:
-    """Check that values are inside a model's range.
+    """Give values as floats, or raise `OutOfRange` if one is outside the `bounds` of a `model`.
 
-    Parameters
-    ----------
-    name : str
-        What the message should call the value.
-    values : array_like
-        What the user gave.
-    bounds : tuple of float
-        The lowest and highest value, both allowed.
-    model : str
-        What the message should call the model that has this range.
-
-    Returns
-    -------
-    ndarray
-        The values as floats.
-
-    Raises
-    ------
-    OutOfRange
-        If one is outside the range.
-    InputError
-        If one is NaN, is not a number, or has a unit or a mask.
+    Both bounds are allowed. NaN, and whatever `as_floats` refuses, raises a plain `InputError`.
     """
     array = as_floats(name, values)
     if array.size:
@@ -130,22 +92,7 @@ def within(name: str, values: ArrayLike, bounds: Range, model: str) -> Array:
 
 
 def require_attributes_within(holder: object, ranges: Mapping[str, Range], model: str) -> None:
-    """Check several attributes of an object against a model's ranges.
-
-    Parameters
-    ----------
-    holder : object
-        Usually a `Cosmology`.
-    ranges : mapping
-        The lowest and highest value of each attribute, by its name.
-    model : str
-        What the message should call the model that has this range.
-
-    Raises
-    ------
-    OutOfRange
-        If one is outside its range.
-    """
+    """Check the attributes of an object, usually a `Cosmology`, against a model's ranges."""
     for name, bounds in ranges.items():
         value = getattr(holder, name)
         if not (bounds[0] <= value <= bounds[1] or _is_within(value, value, bounds)):
@@ -153,27 +100,7 @@ def require_attributes_within(holder: object, ranges: Mapping[str, Range], model
 
 
 def positive(name: str, values: ArrayLike, *, or_zero: bool = False) -> Array:
-    """Check that values are finite and positive.
-
-    Parameters
-    ----------
-    name : str
-        What the message should call the value.
-    values : array_like
-        What the user gave.
-    or_zero : bool
-        Whether zero is allowed too.
-
-    Returns
-    -------
-    ndarray
-        The values as floats.
-
-    Raises
-    ------
-    InputError
-        If one is not, or has a unit or a mask.
-    """
+    """Give values as floats, after checking that they are finite and positive."""
     array = as_floats(name, values)
     good = np.isfinite(array) & ((array >= 0) if or_zero else (array > 0))
     if not good.all():
@@ -183,24 +110,7 @@ def positive(name: str, values: ArrayLike, *, or_zero: bool = False) -> Array:
 
 
 def number(name: str, value: Any) -> float:
-    """Check that a value is one finite number.
-
-    Parameters
-    ----------
-    name : str
-        What the message should call the value.
-    value : object
-        What the user gave.
-
-    Returns
-    -------
-    float
-
-    Raises
-    ------
-    InputError
-        If it is not. True and false do not count as numbers.
-    """
+    """Check that a value is one finite number. True and false do not count as numbers."""
     is_real = isinstance(value, float) or (isinstance(value, Real) and not isinstance(value, bool))
     if not (is_real and math.isfinite(value)):
         raise InputError(f"{name} must be a finite number, not {value!r}.")
@@ -208,77 +118,21 @@ def number(name: str, value: Any) -> float:
 
 
 def boolean(name: str, value: Any) -> bool:
-    """Check that a value is true or false, since Python would take any other word for true.
-
-    Parameters
-    ----------
-    name : str
-        What the message should call the value.
-    value : object
-        What the user gave.
-
-    Returns
-    -------
-    bool
-
-    Raises
-    ------
-    InputError
-        If it is anything else.
-    """
+    """Check that a value is true or false, since Python would take any other word for true."""
     if not isinstance(value, bool):
         raise InputError(f"{name} must be true or false, not {value!r}.")
     return value
 
 
 def count(name: str, value: Any, least: int = 1) -> int:
-    """Check that a value is a whole number.
-
-    Parameters
-    ----------
-    name : str
-        What the message should call the value.
-    value : object
-        What the user gave.
-    least : int
-        The lowest that is allowed.
-
-    Returns
-    -------
-    int
-
-    Raises
-    ------
-    InputError
-        If it is not an integer, or is below `least`.
-    """
+    """Check that a value is a whole number of at least `least`."""
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
     return int(value)
 
 
 def one_of(name: str, value: Any, choices: Collection[str]) -> str:
-    """Check that a value is one of some names.
-
-    Parameters
-    ----------
-    name : str
-        What the message should call the value.
-    value : object
-        What the user gave.
-    choices : collection of str
-        The names that are allowed.
-
-    Returns
-    -------
-    str
-        The value.
-
-    Raises
-    ------
-    InputError
-        If it is not. The message lists the choices, and suggests the closest.
-    """
+    """Check that a value is one of some names. The error lists them, and suggests the closest."""
     if isinstance(value, str) and value in choices:
         return value
     close = get_close_matches(str(value), list(choices), n=1)
@@ -287,27 +141,7 @@ def one_of(name: str, value: Any, choices: Collection[str]) -> str:
 
 
 def positive_parameter(name: str, value: float, *, or_zero: bool = False) -> float:
-    """Check a sampled parameter that must be positive.
-
-    Parameters
-    ----------
-    name : str
-        What the message should call the value.
-    value : float
-        Its value at this point of the chain.
-    or_zero : bool
-        Whether zero is allowed too.
-
-    Returns
-    -------
-    float
-        The value.
-
-    Raises
-    ------
-    OutOfRange
-        If it is not positive and finite.
-    """
+    """Check that a sampled parameter is positive, or raise `NotPositive`, an `OutOfRange`."""
     if not (number(name, value) > 0 or (or_zero and value == 0)):
         raise NotPositive(name, value)
     return value

@@ -21,19 +21,9 @@ MAX_BYTES = 2**30
 
 
 def file_and_table(path: FilePath) -> tuple[Path, str]:
-    """Split a path such as clusters.fits[2], which names one of the tables in a file.
+    """Split a path such as clusters.fits[2] into the file, with ~ expanded, and the table.
 
-    Parameters
-    ----------
-    path : str or path-like
-        A file whose own name ends in brackets is taken whole.
-
-    Returns
-    -------
-    file : Path
-        With ~ expanded.
-    table : str
-        What is in the brackets. It is empty if there are none.
+    The table is empty if there are no brackets, or if they are part of the file's own name.
     """
     whole = Path(path).expanduser()
     match = re.fullmatch(r"(.+)\[(.+)\]", str(whole))
@@ -41,26 +31,10 @@ def file_and_table(path: FilePath) -> tuple[Path, str]:
 
 
 def existing_file(path: FilePath, what: str, *, any_size: bool = False) -> Path:
-    """Find an input file.
+    """Give the absolute path of an input file, keeping any choice of a table in brackets.
 
-    Parameters
-    ----------
-    path : str or path-like
-        A relative path starts from the working directory, and ~ is expanded.
-    what : str
-        What messages should call the file.
-    any_size : bool
-        Whether it may pass `MAX_BYTES`, because it will be read in pieces.
-
-    Returns
-    -------
-    Path
-        The absolute path, which keeps any choice of a table in brackets.
-
-    Raises
-    ------
-    InputError
-        If there is no such file, or it is larger than `MAX_BYTES`.
+    Messages call the file `what`. A file larger than `MAX_BYTES` is refused unless `any_size` says
+    that it will be read in pieces.
     """
     if not isinstance(path, str | PathLike):
         raise InputError(f"The {what} must be the path of a file, not {path!r}.")
@@ -80,18 +54,10 @@ def existing_file(path: FilePath, what: str, *, any_size: bool = False) -> Path:
 
 
 def checksum(paths: Iterable[Path]) -> str:
-    """Compute the SHA-256 of the contents of files.
+    """Compute the SHA-256 of the contents of files, in hexadecimal.
 
-    Parameters
-    ----------
-    paths : iterable of Path
-        The files. For several, the result is the hash of their digests in a row. The name of a
-        table in brackets counts as one more digest.
-
-    Returns
-    -------
-    str
-        The digest in hexadecimal.
+    For several files it is the hash of their digests in a row. The name of a table in brackets
+    counts as one more digest.
     """
     digests = []
     for file, table in map(file_and_table, paths):
@@ -103,17 +69,9 @@ def checksum(paths: Iterable[Path]) -> str:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Write a file through a scratch copy, so that a failure leaves the old one as it was.
+    """Yield a scratch file that replaces `path` only if the block succeeds.
 
-    Parameters
-    ----------
-    path : Path
-        The file to write. Its folder is made if need be.
-
-    Yields
-    ------
-    Path
-        Where to write. It becomes `path` only if the block succeeds.
+    After a failure the old file is as it was. The folder is made if need be.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=path.parent, prefix=".partial-") as scratch:

@@ -27,7 +27,7 @@ def normalising_constants(distribution: OrderStatistic) -> tuple[float, float]:
     Parameters
     ----------
     distribution : OrderStatistic
-        That of the largest value.
+        The distribution of the largest value.
 
     Returns
     -------
@@ -126,20 +126,7 @@ def _fit(maxima: ArrayLike, free_gamma: bool) -> GevFit:
 def fit_gumbel(maxima: ArrayLike) -> GevFit:
     """Fit the Type I (Gumbel) distribution by maximum likelihood.
 
-    Parameters
-    ----------
-    maxima : array_like
-        At least 20 independent maxima, in any unit.
-
-    Returns
-    -------
-    GevFit
-        Its gamma is zero.
-
-    Raises
-    ------
-    InputError
-        If the maxima are too few, are not finite, or are all equal.
+    This is `fit_gev` with gamma fixed at zero. It takes the same maxima, and gives a `GevFit`.
     """
     return _fit(maxima, free_gamma=False)
 

@@ -65,7 +65,7 @@ def mock_catalogues(
     centres : ndarray, shape (bin,)
         The central mass of each bin, in Msun.
     counts : ndarray of int, shape (size, bin)
-        The haloes in each.
+        The number of haloes in each bin.
 
     Raises
     ------

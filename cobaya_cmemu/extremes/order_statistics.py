@@ -3,6 +3,8 @@
 Everything is written in terms of Lambda = N (1 - F), the number expected above a value, and of
 1/N. So F^N never loses precision, 1/N = 0 is the Poisson limit of eq. 15, and a negative 1/N
 gives the counts of a Poisson process whose mean itself varies, with relative variance -1/N.
+
+In the code Lambda is `expected`, 1/N is `inverse_total`, and k counts the draws above the value.
 """
 
 import math
@@ -25,20 +27,7 @@ _NEARLY_POISSON = 1e-15
 def ln_none_above(expected: Array | float, k: int, inverse_total: Array | float) -> Array:
     """Compute ln of the chance that none of the other N - k draws is above a value.
 
-        ln F^(N - k) = (N - k) ln(1 - Lambda / N)
-
-    Parameters
-    ----------
-    expected : ndarray or float
-        Lambda, the number of draws expected above the value.
-    k : int
-        The number of draws above the value.
-    inverse_total : ndarray or float
-        1/N.
-
-    Returns
-    -------
-    ndarray
+    ln F^(N - k) = (N - k) ln(1 - Lambda / N)
     """
     # Adding a tiny number gives the limit -Lambda at 1/N = 0, without a branch.
     inverse = inverse_total + 1e-100
@@ -46,19 +35,7 @@ def ln_none_above(expected: Array | float, k: int, inverse_total: Array | float)
 
 
 def ln_orderings(k: int, inverse_total: Array | float) -> Array:
-    """Compute ln of N (N - 1) ... (N - k + 1) / N^k, which is zero in the Poisson limit.
-
-    Parameters
-    ----------
-    k : int
-        The number of draws above the value.
-    inverse_total : ndarray or float
-        1/N.
-
-    Returns
-    -------
-    ndarray
-    """
+    """Compute ln of N (N - 1) ... (N - k + 1) / N^k, which is zero in the Poisson limit."""
     return np.log1p(-np.multiply.outer(inverse_total, np.arange(k))).sum(axis=-1)
 
 
@@ -72,7 +49,7 @@ def _ln_exactly(ln_expected: Array, k: int, inverse_total: float) -> Array:
 def at_least(
     expected: Array | float, k: Array | int, inverse_total: float, *, complement: bool = False
 ) -> Array:
-    """Compute the chance that at least k draws are above a value.
+    """Compute the chance that at least k draws are above a value, or with `complement` fewer.
 
     It is the tail of a Poisson, binomial or negative binomial distribution. In terms of the
     regularised incomplete gamma and beta functions, with s = Lambda / N, it is
@@ -80,21 +57,6 @@ def at_least(
         P(k, Lambda)              for 1/N = 0,
         I(s; k, N - k + 1)        for 1/N > 0,
         I(s / (s - 1); k, -N)     for 1/N < 0.
-
-    Parameters
-    ----------
-    expected : ndarray or float
-        Lambda, the number of draws expected above the value.
-    k : int
-        The number of draws above the value.
-    inverse_total : float
-        1/N.
-    complement : bool
-        Whether to give the chance of fewer than k instead.
-
-    Returns
-    -------
-    ndarray
     """
     if abs(inverse_total) < _NEARLY_POISSON:
         return (special.gammaincc if complement else special.gammainc)(k, expected)
@@ -108,23 +70,7 @@ def at_least(
 def ln_at_least(
     ln_expected: Array, k: int, inverse_total: float, *, complement: bool = False
 ) -> Array:
-    """Compute ln of `at_least`, which stays finite where that underflows.
-
-    Parameters
-    ----------
-    ln_expected : ndarray
-        ln Lambda.
-    k : int
-        The number of draws above the value.
-    inverse_total : float
-        1/N.
-    complement : bool
-        Whether to give the chance of fewer than k instead.
-
-    Returns
-    -------
-    ndarray
-    """
+    """Compute ln of `at_least` from ln Lambda. It stays finite where the chance underflows."""
     expected = np.exp(ln_expected)
     chance = at_least(expected, k, inverse_total, complement=complement)
     if chance.min(initial=1) > _UNDERFLOW:
@@ -144,151 +90,53 @@ class Population(Protocol):
         """The number of draws, N. Infinity gives the Poisson limit."""
 
     def ln_above(self, value: ArrayLike) -> Array:
-        """Compute ln N (1 - F), the logarithm of the number expected above a value.
-
-        Parameters
-        ----------
-        value : array_like
-            Values of the variable. For haloes they are masses in Msun.
-
-        Returns
-        -------
-        ndarray
-        """
+        """Compute ln N (1 - F), the logarithm of the number expected above a value."""
 
     def ln_density(self, value: ArrayLike) -> Array:
-        """Compute ln N f, the logarithm of the number expected per unit value.
-
-        Parameters
-        ----------
-        value : array_like
-            Values of the variable. For haloes they are masses in Msun.
-
-        Returns
-        -------
-        ndarray
-        """
+        """Compute ln N f, the logarithm of the number expected per unit value."""
 
     def value_with_above(self, expected: Array) -> Array:
-        """Invert N (1 - F).
-
-        Parameters
-        ----------
-        expected : ndarray
-            Lambda, the number of draws expected above the value.
-
-        Returns
-        -------
-        ndarray
-            The value above which that many are expected.
-        """
+        """Invert N (1 - F), to find the value above which so many draws are expected."""
 
 
 class Parent(Protocol):
     """What `Draws` needs of a frozen scipy.stats distribution."""
 
     def logsf(self, x: ArrayLike, /) -> Array:
-        """Compute ln(1 - F).
-
-        Parameters
-        ----------
-        x : array_like
-            Values of the variable. For haloes they are masses in Msun.
-
-        Returns
-        -------
-        ndarray
-        """
+        """Compute ln(1 - F)."""
 
     def logpdf(self, x: ArrayLike, /) -> Array:
-        """Compute ln f.
-
-        Parameters
-        ----------
-        x : array_like
-            Values of the variable. For haloes they are masses in Msun.
-
-        Returns
-        -------
-        ndarray
-        """
+        """Compute ln f."""
 
     def isf(self, q: ArrayLike, /) -> Array:
-        """Find the value that is exceeded with a given probability.
-
-        Parameters
-        ----------
-        q : array_like
-            Probabilities, from 0 to 1.
-
-        Returns
-        -------
-        ndarray
-        """
+        """Find the value that is exceeded with probability q."""
 
 
 @dataclass(frozen=True)
 class Draws:
-    """A `Population` of independent draws from any distribution.
-
-    Attributes
-    ----------
-    parent : Parent
-        The distribution of one draw.
-    total : float
-        The number of draws, N.
-    """
+    """A `Population` of `total` independent draws from the distribution `parent`."""
 
     parent: Parent
     total: float
 
     def ln_above(self, value: ArrayLike) -> Array:
-        """Compute ln N (1 - F), the logarithm of the number expected above a value.
-
-        Parameters
-        ----------
-        value : array_like
-            Values of the variable. For haloes they are masses in Msun.
-
-        Returns
-        -------
-        ndarray
-        """
+        """Compute ln N (1 - F) from the parent distribution."""
         return math.log(self.total) + self.parent.logsf(value)
 
     def ln_density(self, value: ArrayLike) -> Array:
-        """Compute ln N f, the logarithm of the number expected per unit value.
-
-        Parameters
-        ----------
-        value : array_like
-            Values of the variable. For haloes they are masses in Msun.
-
-        Returns
-        -------
-        ndarray
-        """
+        """Compute ln N f from the parent distribution."""
         return math.log(self.total) + self.parent.logpdf(value)
 
     def value_with_above(self, expected: Array) -> Array:
-        """Invert N (1 - F).
-
-        Parameters
-        ----------
-        expected : ndarray
-            Lambda, the number of draws expected above the value.
-
-        Returns
-        -------
-        ndarray
-            The value above which that many are expected.
-        """
+        """Invert N (1 - F), to find the value above which so many draws are expected."""
         return self.parent.isf(expected / self.total)
 
 
 @dataclass(frozen=True)
 class OrderStatistic:
     """The distribution of the k-th largest of a population, with the methods of scipy.stats.
+
+    The methods that take a `value` all take it as `cdf` does.
 
     Attributes
     ----------
@@ -318,17 +166,7 @@ class OrderStatistic:
         return 1 / self.population.total
 
     def expected_above(self, value: ArrayLike) -> Array:
-        """Compute Lambda, the number of the population expected above a value.
-
-        Parameters
-        ----------
-        value : array_like
-            Values of the variable. For haloes they are masses in Msun.
-
-        Returns
-        -------
-        ndarray
-        """
+        """Compute Lambda, the number of the population expected above a value."""
         return np.exp(self.population.ln_above(value))
 
     def cdf(self, value: ArrayLike) -> Array:
@@ -346,46 +184,16 @@ class OrderStatistic:
         return at_least(self.expected_above(value), self.k, self._inverse_total, complement=True)
 
     def sf(self, value: ArrayLike) -> Array:
-        """Compute 1 - cdf, without losing precision where it is small.
-
-        Parameters
-        ----------
-        value : array_like
-            Values of the variable. For haloes they are masses in Msun.
-
-        Returns
-        -------
-        ndarray
-        """
+        """Compute 1 - cdf, without losing precision where it is small."""
         return at_least(self.expected_above(value), self.k, self._inverse_total)
 
     def logcdf(self, value: ArrayLike) -> Array:
-        """Compute ln cdf, which stays finite where the cdf underflows.
-
-        Parameters
-        ----------
-        value : array_like
-            Values of the variable. For haloes they are masses in Msun.
-
-        Returns
-        -------
-        ndarray
-        """
+        """Compute ln cdf, which stays finite where the cdf underflows."""
         ln_above = self.population.ln_above(value)
         return ln_at_least(ln_above, self.k, self._inverse_total, complement=True)
 
     def logsf(self, value: ArrayLike) -> Array:
-        """Compute ln sf, which stays finite where the sf underflows.
-
-        Parameters
-        ----------
-        value : array_like
-            Values of the variable. For haloes they are masses in Msun.
-
-        Returns
-        -------
-        ndarray
-        """
+        """Compute ln sf, which stays finite where the sf underflows."""
         return ln_at_least(self.population.ln_above(value), self.k, self._inverse_total)
 
     def logpdf(self, value: ArrayLike) -> Array:
@@ -394,15 +202,6 @@ class OrderStatistic:
             pdf = N! / [(N - k)! (k - 1)!] f (1 - F)^(k - 1) F^(N - k)
 
         For k = 1 this is eq. 3, N f F^(N - 1).
-
-        Parameters
-        ----------
-        value : array_like
-            Values of the variable. For haloes they are masses in Msun.
-
-        Returns
-        -------
-        ndarray
         """
         k, ln_above = self.k, self.population.ln_above(value)
         ln_ways = ln_orderings(k, self._inverse_total) - math.lgamma(k)
@@ -411,18 +210,7 @@ class OrderStatistic:
         return self.population.ln_density(value) + ln_ways + larger + smaller
 
     def pdf(self, value: ArrayLike) -> Array:
-        """Compute the probability density.
-
-        Parameters
-        ----------
-        value : array_like
-            Values of the variable. For haloes they are masses in Msun.
-
-        Returns
-        -------
-        ndarray
-            Per unit value, so per Msun for masses.
-        """
+        """Compute the probability density per unit value, which is per Msun for masses."""
         return np.exp(self.logpdf(value))
 
     def _quantile(self, q: ArrayLike, upper: bool) -> Array:
@@ -455,22 +243,9 @@ class OrderStatistic:
         return self._quantile(q, upper=False)
 
     def isf(self, q: ArrayLike) -> Array:
-        """Invert `sf`.
+        """Find the value that the k-th largest exceeds with probability `q`, from 0 to 1.
 
-        Parameters
-        ----------
-        q : array_like
-            Probabilities, from 0 to 1.
-
-        Returns
-        -------
-        ndarray
-            The value that the k-th largest exceeds with probability q.
-
-        Raises
-        ------
-        OutOfRange
-            If q is not a probability.
+        This inverts `sf`, as `ppf` inverts `cdf`.
         """
         return self._quantile(q, upper=True)
 

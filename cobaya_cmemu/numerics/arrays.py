@@ -14,18 +14,7 @@ _CHUNK = 8192
 
 
 def read_only(array: Array) -> Array:
-    """Lock an array against writing.
-
-    Parameters
-    ----------
-    array : ndarray
-        One that the caller owns, since no copy is made.
-
-    Returns
-    -------
-    ndarray
-        The same array.
-    """
+    """Lock an array against writing. No copy is made, so the caller must own the array."""
     array.flags.writeable = False
     return array
 
@@ -34,15 +23,6 @@ def widened(values: Array) -> Array:
     """Turn numbers into doubles, taking those in single precision for the decimals that they show.
 
     A single-precision 0.7 would otherwise become 0.69999999, and fall out of a window from 0.7.
-
-    Parameters
-    ----------
-    values : ndarray
-        Of any real type.
-
-    Returns
-    -------
-    ndarray
     """
     result = wide = values.astype(float, copy=False)
     if values.dtype.kind == "f" and values.dtype.itemsize == 4:
@@ -58,20 +38,9 @@ def widened(values: Array) -> Array:
 
 
 def ln_sum(ln_values: Array, axis: int = 0) -> Array:
-    """Compute ln of a sum from the logarithms of its terms, without overflow.
+    """Compute ln of a sum from the finite logarithms of its terms, without overflow.
 
     On small arrays scipy's logsumexp is far slower.
-
-    Parameters
-    ----------
-    ln_values : ndarray
-        The logarithms, which must be finite.
-    axis : int
-        The axis to sum over.
-
-    Returns
-    -------
-    ndarray
     """
     peak = ln_values.max(axis=axis, keepdims=True)
     terms = ln_values - peak
@@ -79,19 +48,9 @@ def ln_sum(ln_values: Array, axis: int = 0) -> Array:
 
 
 def padded(arrays: Sequence[Array], mode: Literal["constant", "edge"] = "constant") -> Array:
-    """Stack arrays of different sizes, filling out the small ones at their ends.
+    """Stack arrays of different sizes along a new first axis, filling out the small ones.
 
-    Parameters
-    ----------
-    arrays : sequence of ndarray
-        They must have the same number of dimensions.
-    mode : str
-        "constant" fills with zeros, and "edge" with the last value.
-
-    Returns
-    -------
-    ndarray
-        Its first axis runs over `arrays`.
+    They are filled at their ends, with zeros for "constant" and with the last value for "edge".
     """
     shape = tuple(np.max([array.shape for array in arrays], axis=0))
 
@@ -106,17 +65,7 @@ def in_chunks(function: Callable[..., Any], *arguments: Array) -> Any:
 
     Large inputs go through in pieces, whose temporaries then stay in the processor's cache.
 
-    Parameters
-    ----------
-    function : callable
-        It returns one array, or a sequence of arrays of the same shape.
-    *arguments : ndarray
-        Its arguments.
-
-    Returns
-    -------
-    ndarray or sequence of ndarray
-        What `function` returns. Several results lie along the first axis.
+    If the function returns several arrays of one shape, they lie along the first axis.
     """
     whole = np.broadcast(*arguments)
     if whole.size <= _CHUNK:

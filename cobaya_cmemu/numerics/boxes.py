@@ -27,14 +27,9 @@ _SMALL_ATTEMPTS, _ATTEMPTS = 3, 40
 
 @dataclass(frozen=True, eq=False)
 class Template:
-    """An even grid about zero. With one column, the integral is over x alone.
+    """An even grid about zero, with rows in a and columns in b, spaced in standard deviations.
 
-    Attributes
-    ----------
-    rows, columns : int
-        The numbers of nodes in a and in b.
-    row_step, column_step : float
-        Their spacings, in standard deviations.
+    With one column, the integral is over x alone.
     """
 
     rows: int
@@ -44,18 +39,18 @@ class Template:
 
     @cached_property
     def axes(self) -> tuple[Array, Array]:
-        """The values of a, as a column, and those of b."""
+        """The values of a, as a column, and the values of b."""
         a, b = (np.arange(size) - (size - 1) / 2 for size in (self.rows, self.columns))
         return self.row_step * a[:, None], self.column_step * b
 
     @cached_property
     def least_variances(self) -> tuple[float, float]:
-        """Those in a and in b of the narrowest Gaussian that the grid resolves."""
+        """The variances in a and in b of the narrowest Gaussian that the grid resolves."""
         return (_RESOLVED * self.row_step) ** 2, (_RESOLVED * self.column_step) ** 2
 
     @cached_property
     def basis(self) -> Array:
-        """(quantity, node): 1, a, b, their products, the edges, and a chessboard of signs."""
+        """A row over the nodes for each of 1, a, b, their products, the edges and a chessboard."""
         a, b = np.broadcast_arrays(*self.axes)
         edges = (np.abs(a) == a.max()) / self.row_step
         signs = np.zeros(a.shape)
@@ -72,16 +67,8 @@ SMALL_LINE, LARGE_LINE = Template(17, 0.8), Template(57, 0.25)
 class Grid:
     """The nodes of some integrals. The arrays broadcast to (integral, row, column).
 
-    Parameters
-    ----------
-    which : ndarray of int, shape (integral,)
-        The integrals.
-    boxes : ndarray, shape (5, integral)
-        Theirs.
-    template : Template
-        The nodes in each box.
-    first : bool
-        Whether these are the boxes that the search began with.
+    `which` holds the indices of the integrals, and `boxes` their boxes, with shape (5, integral).
+    `first` says whether these are the boxes that the search began with.
     """
 
     def __init__(self, which: Array, boxes: Array, template: Template, first: bool) -> None:
@@ -92,23 +79,17 @@ class Grid:
 
     @cached_property
     def y(self) -> Array:
-        """It is made only if asked for, since an integrand may remember what depends on it."""
+        """The y of the nodes, made on demand since an integrand may cache what depends on it."""
         x, _, y, y_width, slope = self._boxes
         return y + slope * (self.x - x) + y_width * self._template.axes[1]
 
 
 class Piece(NamedTuple):
-    """Some finished integrals.
+    """Some finished integrals, whose indices are `which`.
 
-    Attributes
-    ----------
-    which : ndarray of int, shape (integral,)
-    ln_sums : ndarray, shape (integral,)
-        ln of the sum of each integrand over its grid.
-    boxes : ndarray, shape (5, integral)
-        Those that fit their integrands, for a later search to begin with.
-    values : list of ndarray
-        What the integrand gave on their grids, each with the integral as its first axis.
+    `ln_sums` is ln of the sum of each integrand over its grid. `boxes`, of shape (5, integral), fit
+    the integrands, so that a later search can begin with them. `values` holds the arrays that the
+    integrand gave, each with the integral as its first axis.
     """
 
     which: Array
@@ -134,7 +115,7 @@ def _moments(weights: Array, template: Template) -> tuple[Array, ...]:
 
 
 def _judge(ln_f: Array, template: Template) -> tuple[Array, Array, Array, tuple[Array, ...]]:
-    """Whether each grid resolves its integrand and holds it, ln of its sum, and its moments."""
+    """Say if each grid resolves and holds its integrand, and give its ln sum and its moments."""
     peak = ln_f.max(axis=1)
     *moments, on_edges, roughness, total = _moments(np.exp(ln_f - peak[:, None]), template)
     (aa, ab, bb), (least_a, least_b) = moments[2:], template.least_variances
@@ -148,7 +129,7 @@ def _judge(ln_f: Array, template: Template) -> tuple[Array, Array, Array, tuple[
 def _refit(
     ln_f: Array, boxes: Array, template: Template, moments: Any, lost: Array, contained: Array
 ) -> Array:
-    """Boxes that have the `moments` that these found, and that grow if they `lost` the peak."""
+    """Make boxes with the `moments` that the old ones found. A box that `lost` its peak grows."""
     (a, b, aa, ab, bb), (least_a, least_b) = moments, template.least_variances
     line = template.columns == 1
     if lost.any():
@@ -180,26 +161,15 @@ def follow(
     fallback: Callable[[], Array] | None = None,
     span: tuple[float, float] | None = None,
 ) -> Iterator[Piece]:
-    """Find a grid that suits each of some integrands.
+    """Find a grid that suits each integrand, and yield pieces that hold every integral once.
 
-    Parameters
-    ----------
-    integrand : callable
-        From a `Grid` to a list of arrays. The first is ln f, of shape (integral, row, column).
-    boxes : ndarray, shape (5, integral)
-        Where to begin: x0, x_width, y0, y_width and slope.
-    template : Template
-        If a small one fails a few times, the large one takes over.
-    fallback : callable, optional
-        Give it if `boxes` come from an earlier search. It gives the boxes to go to next, if the
-        first box shows too little of an integrand.
-    span : (float, float), optional
-        Bounds on x. A box that would cover most of them covers exactly them.
+    `integrand` takes a `Grid`, and gives a list of arrays of which the first is ln f, with shape
+    (integral, row, column). The search begins at `boxes`, whose five rows are x0, x_width, y0,
+    y_width and slope. If a small `template` fails a few times, the large one takes over.
 
-    Yields
-    ------
-    Piece
-        Between them they hold every integral once.
+    Give `fallback` if `boxes` come from an earlier search. It supplies the boxes to try next when
+    the first shows too little of an integrand. `span` bounds x, and a box that would cover most of
+    the span covers exactly the span.
     """
     which = np.arange(boxes.shape[1])
     for attempt in range(_ATTEMPTS):

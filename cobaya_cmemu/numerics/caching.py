@@ -8,14 +8,9 @@ Result = TypeVar("Result")
 
 
 class RecentResults(Generic[Result]):
-    """A function that remembers its last few results. A pickled copy starts with none.
+    """A function that remembers its last `size` results. A pickled copy starts with none.
 
-    Parameters
-    ----------
-    function : callable
-        Its arguments must be immutable. Ours are compared by identity.
-    size : int
-        How many results to keep.
+    The arguments must be immutable. This package's own objects are compared by identity.
     """
 
     def __init__(self, function: Callable[..., Result], size: int) -> None:

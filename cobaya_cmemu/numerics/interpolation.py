@@ -15,21 +15,9 @@ from .arrays import Array, read_only
 
 
 def locate(x: Array, start: float, step: float) -> tuple[Array, Array]:
-    """Find the cells of an even grid in which some points lie.
+    """Give the node at or below each point on an even grid, and the fraction of a step past it.
 
-    Parameters
-    ----------
-    x : ndarray
-        The points. The caller keeps them on the grid.
-    start, step : float
-        The first node of the grid, and the spacing of its nodes.
-
-    Returns
-    -------
-    index : ndarray of int
-        The node at or below each point.
-    fraction : ndarray
-        How far each point lies towards the next node, from 0 to 1.
+    The caller keeps the points on the grid.
     """
     position = (x - start) * (1 / step)
     index = position.astype(np.intp)
@@ -39,19 +27,8 @@ def locate(x: Array, start: float, step: float) -> tuple[Array, Array]:
 def between(table: Array, index: Array, fraction: Array, stride: int = 1) -> Array:
     """Interpolate linearly along the last axis of a table.
 
-    Parameters
-    ----------
-    table : ndarray, shape (..., entry)
-        Its last axis may hold several rows, end to end.
-    index, fraction : ndarray
-        From `locate`, with the start of each point's row added to `index`.
-    stride : int
-        How many entries lie between one node and the next.
-
-    Returns
-    -------
-    ndarray, shape (..., *index.shape)
-        table[index] + fraction (table[index + stride] - table[index]).
+    That axis may hold several rows, end to end. `index` and `fraction` come from `locate`, with the
+    start of each point's row added to `index`, and neighbouring nodes are `stride` entries apart.
     """
     near = table.take(index, axis=-1, mode="clip")
     far = table.take(index + stride, axis=-1, mode="clip")
@@ -78,20 +55,10 @@ class MassRedshiftTable:
     def from_values(
         cls, ln_mass: Array, ln1pz_step: float, values: Array, slopes: Array
     ) -> "MassRedshiftTable":
-        """Tabulate a function whose slope in ln M is known.
+        """Tabulate a function from its values and its slopes in ln M, of shape (z, mass).
 
-        Parameters
-        ----------
-        ln_mass : ndarray, shape (mass,)
-            Evenly spaced.
-        ln1pz_step : float
-            The spacing of the rows in ln(1 + z). The first is at z = 0.
-        values, slopes : ndarray, shape (redshift, mass)
-            The function, and its derivative in ln M.
-
-        Returns
-        -------
-        MassRedshiftTable
+        `ln_mass` is evenly spaced. The rows start at z = 0, and are `ln1pz_step` apart in ln(1 +
+        z).
         """
         # The rows lie end to end. The last cell of each is only ever read at its start.
         cells = np.zeros((4, values.size))
@@ -116,7 +83,7 @@ class MassRedshiftTable:
 
 @cache
 def _spline_matrices(size: int) -> Array:
-    """(power, knot, interval): from values at the knots to polynomials, highest power first."""
+    """Make the (power, knot, interval) matrices from values to cubics, highest power first."""
     return np.ascontiguousarray(CubicSpline(np.arange(size), np.eye(size)).c.transpose(0, 2, 1))
 
 
@@ -124,11 +91,7 @@ def _spline_matrices(size: int) -> Array:
 class Splines:
     """Several quantities, each with a cubic spline for every row. Make one with `through`.
 
-    Attributes
-    ----------
-    knots : ndarray, shape (knot,)
-        Evenly spaced.
-    values : ndarray, shape (quantity, row, knot)
+    The knots are evenly spaced, and `values` has shape (quantity, row, knot).
     """
 
     knots: Array
@@ -137,19 +100,7 @@ class Splines:
 
     @classmethod
     def through(cls, knots: Array, values: Array) -> "Splines":
-        """Make the not-a-knot splines through some values.
-
-        Parameters
-        ----------
-        knots : ndarray, shape (knot,)
-            Evenly spaced.
-        values : ndarray, shape (quantity, row, knot)
-            They become read-only.
-
-        Returns
-        -------
-        Splines
-        """
+        """Make the not-a-knot splines through some values, which become read-only."""
         polynomials = values.reshape(-1, len(knots)) @ _spline_matrices(len(knots))
         return cls(knots, read_only(values), polynomials.reshape(4, len(values), -1))
 
@@ -170,20 +121,9 @@ class Splines:
 
 
 def cubic_weights(x: Array, start: float, step: float, size: int) -> tuple[Array, Array]:
-    """Make the weights of the cubic through the four nearest nodes of an even grid.
+    """Give the four nearest nodes of an even grid, and the weights of the cubic through them.
 
-    Parameters
-    ----------
-    x : ndarray, shape (point,)
-        Points on the grid.
-    start, step : float
-        Its first node and its spacing.
-    size : int
-        Its number of nodes, at least 4.
-
-    Returns
-    -------
-    nodes, weights : ndarray, shape (point, 4)
+    Both results have shape (point, 4). The points must be on the grid, and `size` at least 4.
     """
     first = (locate(x, start, step)[0] - 1).clip(0, size - 4)
     t = (x - start) / step - first

@@ -9,20 +9,7 @@ from .arrays import Array
 
 
 def gauss_legendre(low: float, high: float, count: int) -> tuple[Array, Array]:
-    """Make the Gauss-Legendre rule for a smooth function on an interval.
-
-    Parameters
-    ----------
-    low, high : float
-        The ends of the interval.
-    count : int
-        The number of nodes.
-
-    Returns
-    -------
-    nodes, weights : ndarray, shape (count,)
-        The integral of f is ``weights @ f(nodes)``.
-    """
+    """Give the nodes and weights of the Gauss-Legendre rule from `low` to `high`."""
     nodes, weights = np.polynomial.legendre.leggauss(count)
     half_width = (high - low) / 2
     return low + half_width * (nodes + 1), half_width * weights
@@ -34,16 +21,8 @@ def gauss_rules(x: Array, weights: Array, count: int) -> tuple[Array, Array]:
     The polynomials that are orthogonal under each rule obey p' = (x - a) p - b p_before. The
     eigenvalues of the tridiagonal matrix of a and sqrt(b) are the new nodes (Golub & Welsch 1969).
 
-    Parameters
-    ----------
-    x, weights : ndarray, shape (rule, node)
-        The weights must be positive.
-    count : int
-        The number of new nodes. They integrate polynomials up to degree 2 count - 1 as before.
-
-    Returns
-    -------
-    x, weights : ndarray, shape (rule, count)
+    `x` and the positive `weights` have shape (rule, node), and the results (rule, count). The new
+    rules integrate polynomials up to degree 2 count - 1 as the old ones did.
     """
     total = weights.sum(axis=1, keepdims=True)
     matrix = np.zeros((len(x), count, count))

@@ -26,16 +26,8 @@ _MOVES = 60
 def marginalise(ln_likelihood: Callable[[Array], Array]) -> tuple[float, float, float]:
     """Integrate a likelihood over an error whose prior is a unit Gaussian.
 
-    Parameters
-    ----------
-    ln_likelihood : callable
-        From some values of the error to ln L at each.
-
-    Returns
-    -------
-    ln_integral : float
-    mean, sd : float
-        Of the error's posterior.
+    `ln_likelihood` takes an array of values of the error. The results are ln of the integral, and
+    the mean and standard deviation of the error's posterior.
     """
     centre, reach = 0.0, _REACH
     for _ in range(_MOVES):

@@ -9,18 +9,9 @@ from .arrays import Array
 
 
 def top_hat(x: Array) -> Array:
-    """Compute the Fourier transform of a sphere, W = 3 (sin x - x cos x) / x^3.
+    """Compute the Fourier transform of a sphere, W = 3 (sin x - x cos x) / x^3, at x = k R > 0.
 
     Below x = 0.01 the two terms nearly cancel, so the series 1 - x^2 / 10 is used.
-
-    Parameters
-    ----------
-    x : ndarray
-        The wavenumber times the radius. It must be positive.
-
-    Returns
-    -------
-    ndarray
     """
     return np.where(x < 0.01, 1 - x * x / 10, 3 * (np.sin(x) - x * np.cos(x)) / x**3)
 
@@ -35,18 +26,7 @@ def hankel_matrix(order: int, ln_k: Array, ln_radius: Array) -> Array:
 
     so the oscillations of J never need to be resolved.
 
-    Parameters
-    ----------
-    order : int
-        The order n of the Bessel function.
-    ln_k : ndarray, shape (k,)
-        ln of the wavenumbers, evenly spaced.
-    ln_radius : ndarray, shape (radius,)
-        ln of the radii, in the inverse of the unit of k.
-
-    Returns
-    -------
-    ndarray, shape (k, radius)
+    The matrix has shape (k, radius). `ln_k` is evenly spaced, and the radii are in units of 1/k.
     """
     step = ln_k[1] - ln_k[0]
     nyquist = math.pi / step
