@@ -22,36 +22,16 @@ class Parser(argparse.ArgumentParser):
         self._negative_number_matcher = re.compile(r"-\.?\d")
 
     def error(self, message: str) -> NoReturn:
-        """Print a mistake in one line, and exit with status 2.
-
-        Parameters
-        ----------
-        message : str
-            What argparse found wrong.
-        """
+        """Print a mistake in one line, and exit with status 2."""
         self.exit(2, f"{self.prog}: error: {message}. See `{self.prog} --help`.\n")
 
 
 def add_command(
     commands: Any, name: str, run: Callable[[argparse.Namespace], None], example: str
 ) -> Parser:
-    """Add a subcommand, with the option --force.
+    """Add a subcommand that calls `run`, and give it the option --force.
 
-    Parameters
-    ----------
-    commands : argparse subparsers
-        The commands of `cmemu`.
-    name : str
-        What the user types.
-    run : callable
-        It takes the parsed command line. Its docstring is the command's help.
-    example : str
-        Arguments to show at the end of the help.
-
-    Returns
-    -------
-    Parser
-        The parser of the new command.
+    The help is the docstring of `run`, followed by the arguments in `example`.
     """
     summary = str(run.__doc__).partition("\n")[0].replace("%", "%%")
     parser = commands.add_parser(
@@ -65,13 +45,7 @@ def add_command(
 
 
 def add_cosmology(parser: Parser) -> None:
-    """Add an option for each cosmological parameter, with Planck 2018 as the default.
-
-    Parameters
-    ----------
-    parser : Parser
-        The parser of a command.
-    """
+    """Add an option for each cosmological parameter, with Planck 2018 as the default."""
     group = parser.add_argument_group(
         "cosmology", "Flat, under CAMB's names. The default is Planck 2018."
     )
@@ -82,50 +56,17 @@ def add_cosmology(parser: Parser) -> None:
 
 
 def parameters_from(arguments: argparse.Namespace) -> dict[str, float]:
-    """Collect the values of the options of `add_cosmology`.
-
-    Parameters
-    ----------
-    arguments : argparse.Namespace
-        The parsed command line.
-
-    Returns
-    -------
-    dict
-        The arguments of `Cosmology.emulated`.
-    """
+    """Collect the options of `add_cosmology`, as arguments for `Cosmology.emulated`."""
     return {name: getattr(arguments, name) for name in PARAMETER_NAMES}
 
 
 def cosmology_from(arguments: argparse.Namespace) -> Cosmology:
-    """Make the cosmology that the options give, with the emulator where it reaches, or CAMB.
-
-    Parameters
-    ----------
-    arguments : argparse.Namespace
-        The parsed command line.
-
-    Returns
-    -------
-    Cosmology
-    """
+    """Make the cosmology that the options give, with the emulator where it reaches, or CAMB."""
     return emulated_or_camb(**parameters_from(arguments))
 
 
 def add_list(parser: Any, flag: str, metavar: str, text: str) -> None:
-    """Add an option that takes several values, and may be repeated.
-
-    Parameters
-    ----------
-    parser : Parser or argument group
-        Where to add it.
-    flag : str
-        The option, with its dashes.
-    metavar : str
-        What the help calls its value.
-    text : str
-        The help.
-    """
+    """Add an option that takes several values, and may be repeated."""
     parser.add_argument(flag, nargs="+", action="extend", default=[], metavar=metavar, help=text)
 
 
@@ -134,55 +75,20 @@ def add_number(
 ) -> None:
     """Add an option that takes one number, and show its default in the help.
 
-    Parameters
-    ----------
-    parser : Parser or argument group
-        Where to add it.
-    flag : str
-        The option, with its dashes.
-    default : int or float
-        Its type is that of the option, so write 1.0 for a float.
-    metavar : str, optional
-        What the help calls its value.
-    text : str
-        The help.
+    The option takes the type of its default, so write 1.0 for a float.
     """
     text = f"{text} ({default:g})".lstrip()
     parser.add_argument(flag, type=type(default), default=default, metavar=metavar, help=text)
 
 
 def add_column(parser: Any) -> None:
-    """Add --column, which maps our names for a table's columns to the user's.
-
-    Parameters
-    ----------
-    parser : Parser or argument group
-        Where to add it.
-    """
+    """Add --column, which maps our names for a table's columns to the user's."""
     text = "your name for a column, as in z=REDSHIFT. Two sides of an error: mass_err=UP,LOW"
     add_list(parser, "--column", "OURS=YOURS", text)
 
 
 def assignments(items: Sequence[str], convert: Callable[[str], Any]) -> dict[str, Any]:
-    """Read options of the form NAME=VALUE.
-
-    Parameters
-    ----------
-    items : sequence of str
-        What the user typed.
-    convert : callable
-        It reads one value, and raises ValueError if it cannot.
-
-    Returns
-    -------
-    dict
-        The values by name.
-
-    Raises
-    ------
-    InputError
-        If an item cannot be read.
-    """
+    """Read options of the form NAME=VALUE. `convert` raises ValueError for a bad value."""
     result = {}
     for item in items:
         try:
@@ -194,21 +100,5 @@ def assignments(items: Sequence[str], convert: Callable[[str], Any]) -> dict[str
 
 
 def columns_from(arguments: argparse.Namespace) -> dict[str, Any]:
-    """Collect the values of --column.
-
-    Parameters
-    ----------
-    arguments : argparse.Namespace
-        The parsed command line.
-
-    Returns
-    -------
-    dict
-        The keyword `columns` of `read_table`.
-
-    Raises
-    ------
-    InputError
-        If one is not of the form OURS=YOURS.
-    """
+    """Collect the values of --column, as the keyword `columns` of `read_table`."""
     return assignments(arguments.column, lambda names: names.split(",") if "," in names else names)

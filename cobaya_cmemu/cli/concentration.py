@@ -76,13 +76,7 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def add_commands(commands: Any) -> None:
-    """Add `cmemu concentration`.
-
-    Parameters
-    ----------
-    commands : argparse subparsers
-        The commands of `cmemu`.
-    """
+    """Add `cmemu concentration`."""
     parser = add_command(commands, "concentration", run, "--mass 1e14 1e15 --z 0 0.5 --mdef 500c")
     parser.add_argument(
         "--mass", type=float, nargs="+", metavar="MSUN", help="by default 1e12 to 3e15"

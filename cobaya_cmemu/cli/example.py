@@ -13,13 +13,7 @@ from .output import free_path, report
 
 
 def examples() -> dict[str, Path]:
-    """Find the example inputs that were installed with the package.
-
-    Returns
-    -------
-    dict of str to Path
-        The path of each YAML file, under its name without the suffix.
-    """
+    """Find the example YAML files that were installed with the package, by their bare names."""
     installed = (each for each in files("cobaya-cmemu") or () if each.parent.name == "cobaya-cmemu")
     return {
         each.stem: Path(str(each.locate())) for each in sorted(installed) if each.suffix == ".yaml"
@@ -42,7 +36,7 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def add_commands(commands: Any) -> None:
-    """Add `example` to argparse's `commands`."""
+    """Add `cmemu example`."""
     parser = add_command(commands, "example", run, "spt_fnl_w")
     parser.add_argument("name", nargs="?", help="which example; leave it out to list them")
     parser.add_argument("-o", "--output", metavar="FILE", help="by default NAME.yaml")

@@ -47,13 +47,7 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def add_commands(commands: Any) -> None:
-    """Add `cmemu figures`.
-
-    Parameters
-    ----------
-    commands : argparse subparsers
-        The commands of `cmemu`.
-    """
+    """Add `cmemu figures`."""
     parser = add_command(commands, "figures", run, "kwan6 harrison2")
     parser.add_argument(
         "names", nargs="*", metavar="NAME", help=f"by default all: {', '.join(_FIGURES)}"

@@ -15,24 +15,10 @@ _PICTURES = (".png", ".pdf", ".svg")
 
 
 def free_path(path: str | Path, force: bool) -> Path:
-    """Check that a file may be written. Ask before the work, so that a refusal wastes none.
+    """Expand ~ in a path, and check that the file may be written.
 
-    Parameters
-    ----------
-    path : str or Path
-        The file to write.
-    force : bool
-        Whether an existing file may be overwritten.
-
-    Returns
-    -------
-    Path
-        With ~ expanded.
-
-    Raises
-    ------
-    InputError
-        If it is a folder, its folder cannot be written in, or it exists and `force` is false.
+    An existing file is refused unless `force` is true. Call this before the work, so that a refusal
+    wastes none.
     """
     path = Path(path).expanduser()
     if path.is_dir():
@@ -48,67 +34,25 @@ def free_path(path: str | Path, force: bool) -> Path:
 
 
 def free_picture(path: str | Path, force: bool) -> Path:
-    """Check that a plot may be written.
-
-    Parameters
-    ----------
-    path : str or Path
-        The file to write.
-    force : bool
-        Whether an existing file may be overwritten.
-
-    Returns
-    -------
-    Path
-        With ~ expanded.
-
-    Raises
-    ------
-    InputError
-        If `free_path` refuses it, or its suffix is not .png, .pdf or .svg.
-    """
+    """Check a plot's path as `free_path` does, and require .png, .pdf or .svg."""
     one_of("kind of picture", Path(path).suffix.lower(), _PICTURES)
     return free_path(path, force)
 
 
 def report(path: Path) -> None:
-    """Say that a file was written, on standard error so that a pipe does not take it.
-
-    Parameters
-    ----------
-    path : Path
-        The file.
-    """
+    """Say that a file was written, on standard error so that a pipe does not take it."""
     print(f"Wrote {path}", file=sys.stderr)
 
 
 def write_picture(figure: Any, path: Path) -> None:
-    """Save a figure, in the format of the file's suffix.
-
-    Parameters
-    ----------
-    figure : matplotlib.figure.Figure
-        What to save.
-    path : Path
-        The file to write.
-    """
+    """Save a figure, in the format of the file's suffix."""
     with replacing(path) as partial:
         figure.savefig(partial, dpi=130, bbox_inches="tight")
     report(path)
 
 
 def as_rows(columns: Mapping[str, Any]) -> list[dict[str, Any]]:
-    """Turn columns into the rows that `print_table` and `write_table` take.
-
-    Parameters
-    ----------
-    columns : mapping
-        Sequences of equal length, by name.
-
-    Returns
-    -------
-    list of dict
-    """
+    """Turn columns of equal length into the rows that `print_table` and `write_table` take."""
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
@@ -121,13 +65,7 @@ def _cell_text(value: Any) -> str:
 
 
 def print_table(rows: Sequence[Mapping[str, Any]]) -> None:
-    """Print a table in aligned columns, with numbers to four figures.
-
-    Parameters
-    ----------
-    rows : Sequence[mapping
-        Each maps the names of the columns to its cells, with None for a blank.
-    """
+    """Print a table in aligned columns, with numbers to four figures and None as a dash."""
     lines = [list(rows[0]), *([_cell_text(value) for value in row.values()] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     text = "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
@@ -141,15 +79,7 @@ def _without_formula(value: Any) -> Any:
 
 
 def write_table(rows: Sequence[Mapping[str, Any]], path: Path) -> None:
-    """Write a table as CSV, at full precision.
-
-    Parameters
-    ----------
-    rows : Sequence[mapping
-        Each maps the names of the columns to its cells, with None for a blank.
-    path : Path
-        The file to write.
-    """
+    """Write a table as CSV, at full precision and with None as a blank."""
     with replacing(path) as partial, partial.open("w", encoding="utf-8", newline="") as stream:
         lines = [list(rows[0]), *(list(row.values()) for row in rows)]
         csv.writer(stream).writerows(map(_without_formula, line) for line in lines)

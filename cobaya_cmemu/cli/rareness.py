@@ -149,13 +149,7 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def add_commands(commands: Any) -> None:
-    """Add `cmemu rareness`.
-
-    Parameters
-    ----------
-    commands : argparse subparsers
-        The commands of `cmemu`.
-    """
+    """Add `cmemu rareness`."""
     example = "--mass 2.16e15 --mass-err 3.2e14 --z 0.87 --mdef 200m --area 755"
     parser = add_command(commands, "rareness", run, example)
     clusters = parser.add_argument_group("the clusters")

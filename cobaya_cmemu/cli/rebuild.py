@@ -58,7 +58,7 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def add_commands(commands: Any) -> None:
-    """Add `rebuild` to argparse's `commands`."""
+    """Add `cmemu rebuild`."""
     parser = add_command(commands, "rebuild", run, "concentration -o cobaya_cmemu/data --force")
     parser.add_argument("part", choices=_PARTS, help="which data to rebuild")
     parser.add_argument(

@@ -103,13 +103,7 @@ def design(arguments: argparse.Namespace) -> None:
 
 
 def add_commands(commands: Any) -> None:
-    """Add `cmemu train` and `cmemu design`.
-
-    Parameters
-    ----------
-    commands : argparse subparsers
-        The commands of `cmemu`.
-    """
+    """Add `cmemu train` and `cmemu design`."""
     parser = add_command(
         commands, "train", train, "measurements.csv --cosmologies design.csv -o mine.npz"
     )

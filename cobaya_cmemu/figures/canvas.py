@@ -12,25 +12,9 @@ C_200C = r"$c_\mathrm{200c}$"
 def panels(
     count: int, columns: int = 1, size: tuple[float, float] = (6, 4), **sharing: Any
 ) -> tuple[Figure, list[Any]]:
-    """Make a figure with a grid of axes.
+    """Make a figure with `count` axes, listed row by row. It is not registered with pyplot.
 
-    Parameters
-    ----------
-    count : int
-        The number of axes.
-    columns : int
-        The most in one row.
-    size : tuple of float
-        The width and height of each, in inches.
-    **sharing
-        Keywords of `Figure.subplots`, such as sharex.
-
-    Returns
-    -------
-    figure : Figure
-        It is not registered with pyplot.
-    axes : list of Axes
-        Row by row.
+    `size` is the width and height of each panel, in inches.
     """
     columns = min(columns, count)
     rows = math.ceil(count / columns)

@@ -27,18 +27,7 @@ def cosmology() -> Cosmology:
 
 
 def sphere(radius: float) -> float:
-    """Compute the volume of a sphere in the paper's cosmology.
-
-    Parameters
-    ----------
-    radius : float
-        The comoving radius of the sphere, in Mpc/h.
-
-    Returns
-    -------
-    float
-        In comoving Mpc^3, with no h.
-    """
+    """Compute the comoving volume in Mpc^3, with no h, of a sphere of `radius` Mpc/h."""
     return 4 * math.pi / 3 * (radius / cosmology().h) ** 3
 
 
@@ -48,19 +37,9 @@ def _largest(radius: float, f_NL: float = 0.0) -> extremes.OrderStatistic:
 
 
 def mock_log_maxima(radius: float, f_NL: float = 0.0) -> Array:
-    """Draw the largest halo of each of `REALISATIONS` spheres at z = 0, with a fixed seed.
+    """Draw log10 of the largest mass in each of `REALISATIONS` spheres of `radius` Mpc/h.
 
-    Parameters
-    ----------
-    radius : float
-        The comoving radius of the sphere, in Mpc/h.
-    f_NL : float
-        The amplitude of local non-Gaussianity, in the CMB convention.
-
-    Returns
-    -------
-    ndarray, shape (REALISATIONS,)
-        log10 of the masses in Msun.
+    The spheres are at z = 0, and the seed is fixed.
     """
     seed = round(1000 * radius + f_NL)
     return np.log10(extremes.mock_maxima(_largest(radius, f_NL), REALISATIONS, seed=seed))
@@ -71,19 +50,7 @@ def _per_dex(distribution: extremes.OrderStatistic, log_mass: Array) -> Array:
 
 
 def non_gaussian_mass_functions(f_NL: float = 300.0, z: float = 1.0) -> Figure:
-    """Draw Fig. 1: the mass function with each of three corrections for f_NL.
-
-    Parameters
-    ----------
-    f_NL : float
-        The amplitude of local non-Gaussianity, in the CMB convention.
-    z : float
-        The redshift.
-
-    Returns
-    -------
-    Figure
-    """
+    """Draw Fig. 1: the mass function with each of three corrections for f_NL."""
     mass = np.geomspace(1e13, 9e16, 200)
     figure, (ax,) = panels(1)
     density = partial(mass_function.dn_dlnM, cosmology(), mass, z, model="maggiore_riotto")
@@ -103,17 +70,7 @@ def non_gaussian_mass_functions(f_NL: float = 300.0, z: float = 1.0) -> Figure:
 
 
 def exact_and_asymptotic(radius: float = 20.0) -> Figure:
-    """Draw Fig. 2: the exact distribution of the largest mass, with mocks and fits to them.
-
-    Parameters
-    ----------
-    radius : float
-        The comoving radius of the sphere, in Mpc/h.
-
-    Returns
-    -------
-    Figure
-    """
+    """Draw Fig. 2: the largest mass in a sphere of `radius` Mpc/h, with mocks and fits to them."""
     maxima = mock_log_maxima(radius)
     # Whole numbers of the mocks' own bins, so that the histogram does not alias.
     counts, edges = np.histogram(maxima, np.arange(maxima.min() - 0.001, maxima.max() + 0.06, 0.06))

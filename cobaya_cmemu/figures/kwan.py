@@ -26,23 +26,11 @@ _LABELS = {
     "sigma8": r"$\sigma_8$",
 }
 MIDPOINT = {"ommh2": 0.1375, "ombh2": 0.0225, "ns": 0.95, "w": -1.0, "sigma8": 0.758}
-"""Section 4.4."""
+"""The model about which section 4.4 varies each parameter."""
 
 
 def locked(ommh2: float, ombh2: float, ns: float, w: float, sigma8: float) -> Cosmology:
-    """Make a cosmology whose h is locked to the CMB, as in the paper.
-
-    Parameters
-    ----------
-    ommh2, ombh2 : float
-        The physical densities of all matter and of baryons.
-    ns, w, sigma8 : float
-        The spectral index, the equation of state of dark energy, and the amplitude.
-
-    Returns
-    -------
-    Cosmology
-    """
+    """Make a cosmology whose h is locked to the CMB, as in the paper."""
     omch2 = ommh2 - ombh2
     return Cosmology.emulated(
         H0=locked_H0(ombh2, omch2, w), ombh2=ombh2, omch2=omch2, ns=ns, sigma8=sigma8, w=w, mnu=0.0
@@ -50,17 +38,7 @@ def locked(ommh2: float, ombh2: float, ns: float, w: float, sigma8: float) -> Co
 
 
 def named_cosmology(name: str) -> Cosmology:
-    """Make one of the cosmologies of Fig. 6.
-
-    Parameters
-    ----------
-    name : str
-        "M000", or one of colossus's, such as "WMAP5".
-
-    Returns
-    -------
-    Cosmology
-    """
+    """Make a cosmology of Fig. 6: "M000", or one that colossus names, such as "WMAP5"."""
     if name == coyote.CONTROL:
         return coyote.cosmology(name)
     return Cosmology.emulated(**colossus_interface.named_parameters(name))
@@ -136,17 +114,7 @@ def hold_outs() -> Figure:
 
 
 def literature_ratios(reference: str = "coyote") -> Figure:
-    """Draw Fig. 6: published fits of c(M), over one of our models.
-
-    Parameters
-    ----------
-    reference : str
-        The concentration model by which they are divided.
-
-    Returns
-    -------
-    Figure
-    """
+    """Draw Fig. 6: published fits of c(M), divided by the concentration model `reference`."""
     curves = [
         ("Bullock/Maccio", "bullock01", "C0", ("M000", "WMAP7")),
         ("Bhattacharya 2013", "bhattacharya13", "C2", ("M000",)),
@@ -192,16 +160,7 @@ def sensitivity() -> Figure:
 def other_simulations(table: FilePath, models: Sequence[str] = ("stacked", "diemer19")) -> Figure:
     """Plot each model's dependence on cosmology against that in an independent suite, such as Kun.
 
-    Parameters
-    ----------
-    table : str or path-like
-        The suite's concentrations, as `training.comparison.compare` reads them.
-    models : sequence of str
-        The concentration models, each of which gets a panel.
-
-    Returns
-    -------
-    Figure
+    `table` holds the suite's concentrations, as `training.comparison.compare` reads them.
     """
     comparison = compare(table, models)
     figure, axes = panels(len(models), len(models), (4.2, 4.2), sharex=True, sharey=True)

@@ -29,28 +29,9 @@ def mass_redshift_plane(
 
     The first few clusters are named, and all are shown in the definition of the first.
 
-    Parameters
-    ----------
-    cosmo : Cosmology
-        The cosmology.
-    clusters : Catalogue
-        Their masses must be observed ones. The curves take the median of their errors as the
-        scatter.
-    area_deg2 : float
-        The area of the survey in square degrees.
-    z_min, z_max : float
-        The redshifts between which the survey searched.
-    **options
-        Keywords of `in_box`, except `mdef` and `scatter`.
-
-    Returns
-    -------
-    Figure
-
-    Raises
-    ------
-    OutOfRange
-        If the models do not cover the whole search.
+    The masses must be observed ones, and the curves take the median of their errors as the scatter.
+    `options` holds keywords of `in_box`, other than `mdef` and `scatter`. If the models do not
+    cover the whole search, `OutOfRange` is raised.
     """
     z, mass, error = clusters.z, clusters.mass(cosmo.h), clusters.fractional_error
     options |= {"mdef": str(clusters.mdef[0]), "scatter": float(np.median(error))}

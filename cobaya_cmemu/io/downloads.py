@@ -15,16 +15,9 @@ _RETRIES = 2
 class Download:
     """Some files of a published data set.
 
-    Attributes
-    ----------
-    folder : str
-        Where they go, below the data folder of Cobaya's packages path.
-    url : str
-        The address that their paths start from.
-    mirror_variable : str
-        An environment variable that may give another such address.
-    files : mapping of str to str
-        Each file's path, with its SHA-256.
+    `files` maps each file's path to its SHA-256. The paths start from `url`, or from the address in
+    the environment variable `mirror_variable` if that is set. The files go into `folder`, below the
+    data folder of Cobaya's packages path.
     """
 
     folder: str
@@ -35,20 +28,7 @@ class Download:
     def locate(self, folder: Path) -> list[Path]:
         """Find and check the files, up to two levels below a folder, as in a clone of the source.
 
-        Parameters
-        ----------
-        folder : Path
-            Where to look.
-
-        Returns
-        -------
-        list of Path
-            In the order of `files`.
-
-        Raises
-        ------
-        InputError
-            If one is missing or damaged.
+        The paths come in the order of `files`. A missing or damaged file raises `InputError`.
         """
         remedy = (
             "Run `cobaya-install` on your YAML file, or set `path` to a folder with a good copy."
@@ -65,18 +45,7 @@ class Download:
         return found
 
     def fetch(self, folder: Path) -> None:
-        """Download whichever files are missing or damaged. None is ever left half written.
-
-        Parameters
-        ----------
-        folder : Path
-            Where to put them.
-
-        Raises
-        ------
-        InputError
-            If a file cannot be had, after some retries.
-        """
+        """Download whichever files are missing or damaged. None is ever left half written."""
         import pooch
 
         base = os.environ.get(self.mirror_variable, self.url)

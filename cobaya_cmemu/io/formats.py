@@ -46,17 +46,11 @@ _ROWS, _CHARACTERS = 2**19, 2**24
 
 
 class RawTable(NamedTuple):
-    """An open table.
+    """An open table, with the label and the unit of each column.
 
-    Attributes
-    ----------
-    labels, units : list of str
-        The name and the unit of each column.
-    pieces : callable
-        Given the indices of some columns, it yields their cells for each run of rows, at least
-        once. Text is an array of strings, and any other column is a masked array.
-    notes : str
-        The comments at the top of a text file.
+    Given the indices of some columns, `pieces` yields their cells for each run of rows, at least
+    once. Text is an array of strings, and any other column is a masked array. `notes` holds the
+    comments at the top of a text file.
     """
 
     labels: list[str]
@@ -67,22 +61,7 @@ class RawTable(NamedTuple):
 
 @contextmanager
 def open_text(path: Path) -> Iterator[io.TextIOWrapper]:
-    """Open UTF-8 text, which may be compressed, and may have a byte-order mark.
-
-    Parameters
-    ----------
-    path : Path
-        An existing file.
-
-    Yields
-    ------
-    file object
-
-    Raises
-    ------
-    InputError
-        If it is not UTF-8.
-    """
+    """Open UTF-8 text, which may be compressed, and may have a byte-order mark."""
     from astropy.utils.data import get_readable_fileobj
 
     try:
@@ -96,21 +75,8 @@ def open_text(path: Path) -> Iterator[io.TextIOWrapper]:
 def open_table(path: Path, wanted: Collection[str]) -> Iterator[RawTable]:
     """Open a table in the format that its suffix or its first lines show.
 
-    Parameters
-    ----------
-    path : Path
-        An existing file. It may end in the name or number of a table, in brackets.
-    wanted : collection of str
-        The normalised names of columns, by which the header of a text table is recognised.
-
-    Yields
-    ------
-    RawTable
-
-    Raises
-    ------
-    InputError
-        If the file is damaged, has no header, or holds several tables of which none is chosen.
+    The path may end in the name or number of a table, in brackets. The header of a text table is
+    recognised by the normalised names in `wanted`.
     """
     file, choice = file_and_table(path)
     suffix = re.sub(r"\.(gz|bz2|xz)$", "", file.name.lower()).rpartition(".")[2]
@@ -185,7 +151,7 @@ def _votable(file: Path, choice: str, stack: ExitStack) -> Mapping[str, Any]:
 
 
 def _hdf5(file: Path, choice: str, stack: ExitStack) -> Mapping[str, Any]:
-    """A table is a data set of records, or a group with a data set for each column."""
+    """Read a table that is a data set of records, or a group with a data set for each column."""
     import h5py
     from astropy.table import Table
 

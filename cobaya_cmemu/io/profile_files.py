@@ -26,7 +26,7 @@ _PATTERN = "{name}"
 
 
 def rows_by_name(table: Columns) -> dict[str, Array]:
-    """The indices of the rows under each `name_key`."""
+    """Give the indices of the rows under each `name_key`."""
     groups: dict[str, list[int]] = {}
     for index, name in enumerate(table.text("name").tolist()):
         groups.setdefault(name_key(name), []).append(index)
@@ -34,7 +34,7 @@ def rows_by_name(table: Columns) -> dict[str, Array]:
 
 
 def files_matching(pattern: FilePath) -> list[Path]:
-    """The files that a path with {name} in it stands for."""
+    """List the files that a path with {name} in it stands for."""
     if _PATTERN not in str(pattern):
         return [existing_file(pattern, "file")]
     path = Path(str(pattern).replace(_PATTERN, "*")).expanduser().absolute()
@@ -100,7 +100,7 @@ class ProfileFiles:
             number("radius_max", self.radius_max)
 
     def radians(self, z: Array) -> Array:
-        """One `radius_unit` at each lens. Lengths are turned back into the observed angles."""
+        """Give one `radius_unit` in radians at each lens. A length becomes the observed angle."""
         unit = units.radius_unit(self.radius_unit)
         if unit.is_angle:
             return np.full(np.shape(z), unit.factor)
@@ -112,7 +112,7 @@ class ProfileFiles:
         return unit.scale(self.fiducial.h) / distance(z)
 
     def miscentring_angle(self, lenses: Columns) -> Array | None:
-        """The scale of each lens's offsets in radians, if its column or the option is given."""
+        """Give each lens's miscentring scale in radians, if its column or the option is set."""
         scale = (
             lenses.in_unit(self.radius_unit, "miscentring_scale").positive("miscentring_scale")
             if "miscentring_scale" in lenses
@@ -123,7 +123,7 @@ class ProfileFiles:
         return positive("miscentring_scale", scale) * self.radians(lenses.positive("z"))
 
     def read_table(self) -> Columns:
-        """The profiles of all lenses, one row for each radius."""
+        """Read the profiles of all lenses, with one row for each radius."""
         signal = _SIGNALS[self.observable]
         errors = () if self.covariance else (f"{signal}_err",)
         optional = ("radius_low", "radius_high", "boost", f"{signal}_err")
@@ -134,7 +134,7 @@ class ProfileFiles:
         return table.in_unit(self.delta_sigma_unit or "Msun/pc^2", "delta_sigma", "delta_sigma_err")
 
     def read(self, lenses: Columns, table: Columns) -> list[Profile]:
-        """One profile for each row of `lenses`, from the rows of `table` under its name."""
+        """Make a profile for each row of `lenses`, from the rows of `table` under its name."""
         groups, z = rows_by_name(table), lenses.positive("z")
         names = lenses.text("name").tolist()
         calibration = lenses.positive("calibration") if "calibration" in lenses else np.ones(len(z))
@@ -181,7 +181,7 @@ class ProfileFiles:
         return values
 
     def _critical_density(self, z: float, sources: Sources | None) -> Array:
-        """At the catalogue's cosmology, in the unit of its Delta Sigma."""
+        """Compute Sigma_crit at the catalogue's cosmology, in the unit of its Delta Sigma."""
         inverse = (
             full_efficiency(z, self.fiducial)
             if sources is None
@@ -256,7 +256,7 @@ class ProfileFiles:
         ]
 
     def _effective_planes(self, lenses: Columns, z: Array) -> Array:
-        """The source redshift that gives each lens its listed 1 / Sigma_crit."""
+        """Find the source redshift that gives each lens its listed 1 / Sigma_crit."""
         lenses = lenses.in_unit("pc^2/Msun", "sigma_crit_inv")
         beta = lenses.positive("sigma_crit_inv") / full_efficiency(z, self.fiducial)
         trial = np.geomspace(1e-3, 100, 2000)

@@ -81,14 +81,9 @@ class Comparison(NamedTuple):
 
 @dataclass(frozen=True)
 class RowSelection:
-    """A selection that has been read.
+    """A selection that has been read: its comparisons in order, and the logic that joins them.
 
-    Attributes
-    ----------
-    comparisons : list of Comparison
-        In the order of the text.
-    logic : ast.expr
-        How they are joined. The name _0 stands for the first.
+    In `logic`, the name _0 stands for the first comparison.
     """
 
     comparisons: list[Comparison]
@@ -98,19 +93,7 @@ class RowSelection:
     def read(cls, select: str | Sequence[str]) -> "RowSelection":
         """Read a selection. Python parses only the words that join its parts, and runs nothing.
 
-        Parameters
-        ----------
-        select : str or sequence of str
-            Such as "SNR > 6 and not (merger or z < 0.1)". All items of a list must hold.
-
-        Returns
-        -------
-        RowSelection
-
-        Raises
-        ------
-        InputError
-            If it is anything else.
+        An example is "SNR > 6 and not (merger or z < 0.1)". All the items of a list must hold.
         """
         comparisons: list[Comparison] = []
 

@@ -32,17 +32,10 @@ MEGACAM = Download("spt_megacam", _UPSTREAM, _MIRROR_VARIABLE, _PROFILES | _CATA
 
 
 class MegacamArchive:
-    """The Megacam shear profiles and source distributions.
+    """The Megacam shear profiles and source distributions, read from the authors' archive.
 
-    Parameters
-    ----------
-    path : Path
-        The authors' archive.
-
-    Attributes
-    ----------
-    files : dict
-        By `name_key`, each cluster's "shear" (degrees, g, error) and "Nz" (z, count) columns.
+    Under each cluster's `name_key`, `files` holds the columns of its "shear" (degrees, g, error)
+    and of its "Nz" (z, count).
     """
 
     def __init__(self, path: Path) -> None:
@@ -56,17 +49,7 @@ class MegacamArchive:
                     )
 
     def profiles(self, lenses: Columns) -> list[Profile]:
-        """Give the profiles of some lenses, with diagonal errors, as the authors use.
-
-        Parameters
-        ----------
-        lenses : Columns
-            A row for each, with its name and z.
-
-        Returns
-        -------
-        list of Profile
-        """
+        """Give the profile of each row of `lenses`, with diagonal errors, as the authors use."""
         found = []
         for name, z in zip(lenses.text("name").tolist(), lenses.positive("z"), strict=True):
             files = self.files[name_key(name)]

@@ -31,14 +31,7 @@ _LIKE_A_UNIT = re.compile(
 class Unit:
     """A unit of mass, length or angle.
 
-    Attributes
-    ----------
-    factor : float
-        A number in this unit, times factor / h^h_power, is in Msun, Mpc or radians.
-    h_power : int
-        1 for a unit over h, and otherwise 0.
-    is_angle : bool
-        Whether it is an angle.
+    A number in this unit, times factor / h^h_power, is in Msun, Mpc or radians.
     """
 
     factor: float
@@ -46,17 +39,7 @@ class Unit:
     is_angle: bool = False
 
     def scale(self, h: float) -> float:
-        """Give the size of the unit in Msun, Mpc or radians.
-
-        Parameters
-        ----------
-        h : float
-            H0 / (100 km/s/Mpc).
-
-        Returns
-        -------
-        float
-        """
+        """Give the size of the unit in Msun, Mpc or radians, for h = H0 / (100 km/s/Mpc)."""
         return self.factor / h**self.h_power
 
 
@@ -87,18 +70,7 @@ def _measure(text: object, base: str) -> Unit | None:
 
 
 def is_unit(text: str) -> bool:
-    """Say whether what a file attaches to a column bears on its numbers.
-
-    Parameters
-    ----------
-    text : str
-        The column's unit, or whatever is in brackets after its name.
-
-    Returns
-    -------
-    bool
-        False for nothing, and for a remark.
-    """
+    """Say whether the text that a file attaches to a column is a unit, and not a mere remark."""
     unit = _parsed(text) if text else ""
     return bool(_LIKE_A_UNIT.search(text)) if unit is None else unit != ""
 
@@ -107,15 +79,6 @@ def agree(in_file: str, expected: str) -> bool:
     """Say whether a column's unit is the expected one.
 
     Few formats can write h70, so a file may leave it out.
-
-    Parameters
-    ----------
-    in_file, expected : str
-        The two units.
-
-    Returns
-    -------
-    bool
     """
     unit = _parsed(in_file)
     return unit is not None and any(
@@ -125,22 +88,7 @@ def agree(in_file: str, expected: str) -> bool:
 
 
 def mass_unit(text: object) -> Unit:
-    """Read a unit of mass, such as "Msun", "Msun/h" or "1e14 Msun/h70".
-
-    Parameters
-    ----------
-    text : object
-        What the user gave.
-
-    Returns
-    -------
-    Unit
-
-    Raises
-    ------
-    InputError
-        If the unit is unknown.
-    """
+    """Read a unit of mass, such as "Msun", "Msun/h" or "1e14 Msun/h70"."""
     if (unit := _measure(text, "solMass")) and "solMass" in str(_parsed(text)):
         return unit
     raise InputError(
@@ -150,22 +98,7 @@ def mass_unit(text: object) -> Unit:
 
 
 def radius_unit(text: object) -> Unit:
-    """Read an angle (deg, arcmin, arcsec, rad) or a physical length (Mpc or kpc, over h or h70).
-
-    Parameters
-    ----------
-    text : object
-        What the user gave.
-
-    Returns
-    -------
-    Unit
-
-    Raises
-    ------
-    InputError
-        If the unit is unknown.
-    """
+    """Read an angle (deg, arcmin, arcsec, rad) or a physical length (Mpc or kpc, over h or h70)."""
     unit = _measure(text, "Mpc") or _measure(text, "rad")
     if unit and not (unit.is_angle and unit.h_power):
         return unit

@@ -20,19 +20,7 @@ def _stored_at(values: dict[str, float], folder: Path) -> Path:
 
 
 def run_all(cosmologies: Sequence[Parameters], folder: Path) -> list[CambOutput]:
-    """Run CAMB for each cosmology that a folder does not hold yet.
-
-    Parameters
-    ----------
-    cosmologies : sequence of Parameters
-        Their sigma8 is not used.
-    folder : Path
-        Where the runs are kept.
-
-    Returns
-    -------
-    list of CambOutput
-    """
+    """Run CAMB for each cosmology that `folder` does not hold yet. Their sigma8 is not used."""
     outputs = []
     quiet = None if len(cosmologies) > 1 else True
     for parameters in tqdm(cosmologies, desc="CAMB", unit="run", disable=quiet):

@@ -17,16 +17,10 @@ from ..numerics.arrays import Array
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    """Measured and predicted concentrations, for each row of a table.
+    """The measured ln c in each row of a table, and the ln c that each model predicts.
 
-    Attributes
-    ----------
-    measured : ndarray, shape (row,)
-        ln c.
-    predicted : dict
-        The ln c of each model by its name, with NaN where it makes no prediction.
-    cell : ndarray of int, shape (row,)
-        Rows share a number if they share a redshift and a mass bin.
+    A prediction is NaN where its model makes none. Rows have the same number in `cell` if they
+    share a redshift and a mass bin.
     """
 
     measured: Array
@@ -36,14 +30,7 @@ class Comparison:
     def centred(self, ln_c: Array) -> Array:
         """Subtract the mean of each redshift and mass bin, which leaves the effect of cosmology.
 
-        Parameters
-        ----------
-        ln_c : ndarray, shape (row,)
-            NaN is left out of the means.
-
-        Returns
-        -------
-        ndarray, shape (row,)
+        NaN is left out of the means.
         """
         known = np.isfinite(ln_c)
         sums = np.bincount(self.cell, np.where(known, ln_c, 0))
@@ -51,39 +38,14 @@ class Comparison:
         return ln_c - (sums / np.maximum(counts, 1))[self.cell]
 
     def rms(self, model: str) -> float:
-        """Measure the error of a model's dependence on cosmology.
-
-        Parameters
-        ----------
-        model : str
-            One of the keys of `predicted`.
-
-        Returns
-        -------
-        float
-            The rms of the centred residuals in ln c.
-        """
+        """Measure the error of a model's dependence on cosmology: the rms centred ln c residual."""
         return float(np.sqrt(np.nanmean(self.centred(self.predicted[model] - self.measured) ** 2)))
 
 
 def compare(path: FilePath, models: Sequence[str]) -> Comparison:
     """Evaluate concentration models at each row of a table of measurements.
 
-    Parameters
-    ----------
-    path : str or path-like
-        It has the columns model, z, mass_bin, M200c (Msun), c200c, and the cosmological parameters.
-    models : sequence of str
-        The names of the concentration models.
-
-    Returns
-    -------
-    Comparison
-
-    Raises
-    ------
-    InputError
-        If the table cannot be read, or no model covers any of it.
+    The columns are model, z, mass_bin, M200c (Msun), c200c, and the cosmological parameters.
     """
     table = read_table(path, ("model", "z", "mass_bin", "M200c", "c200c", *PARAMETER_NAMES))
     z, mass, names = table.numbers("z"), table.positive("M200c"), table.text("model")

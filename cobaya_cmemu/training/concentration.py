@@ -36,22 +36,9 @@ _FLOOR = 1e-6
 
 
 def camb_parameters(values: Mapping[str, float]) -> dict[str, float]:
-    """Translate any complete set of `PARAMETERS` into CAMB's.
+    """Translate any complete set of `PARAMETERS` into the arguments of `Cosmology.from_camb`.
 
-    Parameters
-    ----------
-    values : mapping
-        The parameters by name. If w, wa or mnu is absent, it is -1, 0 or 0.
-
-    Returns
-    -------
-    dict
-        The arguments of `Cosmology.from_camb`.
-
-    Raises
-    ------
-    InputError
-        If a quantity is missing, or is given under two names.
+    If w, wa or mnu is absent, it is -1, 0 or 0.
     """
     for names in _REQUIRED:
         if len(given := [name for name in names if name in values]) != 1:
@@ -102,20 +89,8 @@ class Measured:
 def common_redshifts(snapshots: Mapping[str, Collection[float]]) -> list[float]:
     """Choose the emulator's redshifts, for models whose snapshots may differ a little.
 
-    Parameters
-    ----------
-    snapshots : mapping
-        The redshifts of each model.
-
-    Returns
-    -------
-    list of float
-        Ascending. The ends take in every snapshot, and those between are medians over the models.
-
-    Raises
-    ------
-    InputError
-        If a model lacks a snapshot that another has.
+    They ascend. The two ends take in every snapshot, and the redshifts between are medians over the
+    models. A model that lacks another's snapshot raises `InputError`.
     """
     fullest = max(snapshots, key=lambda model: len(snapshots[model]))
     wanted = sorted(snapshots[fullest])
@@ -152,7 +127,7 @@ class TrainingSet:
     lock_h : bool
         Whether h follows from the other parameters, by `locked_H0`.
     ranges : mapping
-        The lowest and highest value of each parameter. By default, those that the models span.
+        The lowest and highest value of each parameter. By default, the span of the models.
     mass_range : tuple of float, optional
         In Msun. By default, the masses that every relation covers.
     mdef : str, optional
@@ -238,7 +213,7 @@ class TrainingSet:
 
     @cached_property
     def design(self) -> Array:
-        """The values of those inputs, with shape (model, parameter)."""
+        """The values of the emulator's inputs, with shape (model, parameter)."""
         return np.array(
             [[values[name] for name in self.names] for values in self.cosmologies.values()]
         )

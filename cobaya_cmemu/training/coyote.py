@@ -50,17 +50,7 @@ def design() -> dict[str, dict[str, float]]:
 
 
 def cosmology(model: str) -> Cosmology:
-    """Make the cosmology of one model of the design.
-
-    Parameters
-    ----------
-    model : str
-        Its name in Table 1, from "M000" to "M037".
-
-    Returns
-    -------
-    Cosmology
-    """
+    """Make the cosmology of one model of Table 1, from "M000" to "M037"."""
     return Cosmology.emulated(**camb_parameters(design()[model]))
 
 
@@ -73,18 +63,7 @@ def _control_over_stacked(z: float) -> Array:
 
 
 def reconstructed(model: str) -> dict[float, Measured]:
-    """Reconstruct the relation of one model, before it is fitted by a power law.
-
-    Parameters
-    ----------
-    model : str
-        Its name in Table 1, from "M000" to "M037".
-
-    Returns
-    -------
-    dict
-        Its `Measured` c200c at z = 0 and at z = 1.
-    """
+    """Reconstruct one model's c200c at z = 0 and z = 1, before it is fitted by a power law."""
     stacked = concentration.relation(cosmology(model), "stacked")
     return {
         z: Measured(_MASS, _control_over_stacked(z) * stacked.mean(_MASS, z))
@@ -95,16 +74,7 @@ def reconstructed(model: str) -> dict[float, Measured]:
 def training_set(*, with_control: bool = False, components: int = 3) -> TrainingSet:
     """Assemble the 37 models of the design.
 
-    Parameters
-    ----------
-    with_control : bool
-        Whether to add M000. Its hold-out error is then that of the shipped emulator.
-    components : int
-        The number of principal components to keep.
-
-    Returns
-    -------
-    TrainingSet
+    `with_control` adds M000, whose hold-out error is then the error of the shipped emulator.
     """
     models = {name: row for name, row in design().items() if with_control or name != CONTROL}
     relations = {model: reconstructed(model) for model in models}

@@ -25,7 +25,7 @@ from .nfw_fit import SHELL_EDGES, NfwFit, fit_shells, virial_radius
 
 _OMNUH2 = 0.00064
 _RESOLVED_MASS = 8e12
-"""M200c in Msun/h."""
+"""The lowest M200c that is measured, in Msun/h."""
 _SNAPSHOTS = range(0, 21, 2)
 # Thresholds are 10^-2.5 to 10^-8.5 (h/Mpc)^3. The last bin holds too few haloes.
 _BINS = range(11)
@@ -38,18 +38,7 @@ CREDIT = [
 
 
 def load_emulator() -> Any:
-    """Import Dark Quest's own emulator.
-
-    Returns
-    -------
-    module
-        `dark_emulator.darkemu`.
-
-    Raises
-    ------
-    InputError
-        If the package is not installed.
-    """
+    """Import Dark Quest's own emulator, the module `dark_emulator.darkemu`."""
     with warnings.catch_warnings(action="ignore"):
         import scipy.misc
 
@@ -64,18 +53,9 @@ def load_emulator() -> Any:
 
 
 def cosmology(values: Array, folder: Path) -> Cosmology:
-    """Run CAMB for one of Dark Quest's cosmologies.
+    """Run CAMB for one of Dark Quest's cosmologies, unless `folder` holds the run already.
 
-    Parameters
-    ----------
-    values : ndarray, shape (6,)
-        omega_b, omega_c, Omega_de, ln(1e10 As), ns and w, in Dark Quest's order.
-    folder : Path
-        Where CAMB's runs are kept, so that none is made twice.
-
-    Returns
-    -------
-    Cosmology
+    `values` is in Dark Quest's order: omega_b, omega_c, Omega_de, ln(1e10 As), ns and w.
     """
     ombh2, omch2, omega_de, ln_amplitude, ns, w = values.tolist()
     H0 = round(100 * math.sqrt((ombh2 + omch2 + _OMNUH2) / (1 - omega_de)), 4)
@@ -88,26 +68,8 @@ def cosmology(values: Array, folder: Path) -> Cosmology:
 def fit_correlation(separation: Array, xi: Array, cosmo: Cosmology, z: float) -> NfwFit:
     """Fit an NFW profile to the mean density around haloes, rho_m (1 + xi).
 
-    Parameters
-    ----------
-    separation : ndarray, shape (radius,)
-        Increasing, in comoving Mpc/h. Only those below 10 are used.
-    xi : ndarray, shape (radius,)
-        The halo-matter correlation function.
-    cosmo : Cosmology
-        The cosmology.
-    z : float
-        The redshift of the haloes.
-
-    Returns
-    -------
-    NfwFit
-        M200c in Msun, and c200c.
-
-    Raises
-    ------
-    InputError
-        If the profile does not reach the virial radius.
+    `xi` is the halo-matter correlation function. `separation` ascends, in comoving Mpc/h, and must
+    reach the virial radius. Only separations below 10 are used.
     """
     usable = (separation < 10) & (xi > 0)
     ln_radius = np.log(separation[usable] / (cosmo.h * (1 + z)))
@@ -144,21 +106,9 @@ def _measure_model(cross: Any, cosmo: Cosmology) -> Iterator[dict[str, float]]:
 def measure(folder: Path) -> Table:
     """Measure the stacked concentrations in all 80 of Dark Quest's cosmologies.
 
-    Parameters
-    ----------
-    folder : Path
-        Where CAMB's runs are kept, so that none is made twice.
-
-    Returns
-    -------
-    astropy.table.Table
-        It has a row for each cosmology, snapshot and resolved mass bin. The columns are model,
-        the cosmological parameters, z, mass_bin, M200c in Msun, and c200c.
-
-    Raises
-    ------
-    InputError
-        If the dark_emulator package is not installed.
+    The table has a row for each cosmology, snapshot and resolved mass bin. Its columns are model,
+    the cosmological parameters, z, mass_bin, M200c in Msun, and c200c. CAMB's runs are kept in
+    `folder`.
     """
     darkemu = load_emulator()
     cross, holder = darkemu.cross.cross_gp(), darkemu.cosmo_util.cosmo_class()

@@ -36,7 +36,7 @@ def _per_hyperparameter(values: tuple[Any, Any, Any], dimensions: int) -> Array:
 
 
 def _scales(weights: Array, solved: Array) -> Array:
-    """The best factor on the covariance of each column w, given C^-1 w, if their product is 1."""
+    """Give the best factor on the covariance of each column w, from C^-1 w. Their product is 1."""
     ln_squares = np.log((weights * solved).sum(axis=0))
     return np.exp(ln_squares - ln_squares.mean())
 
@@ -219,20 +219,9 @@ def train(
 def hold_out(
     design: Array, outputs: Array, ranges: Mapping[str, Range], model: int, **options: Any
 ) -> tuple[Array, Array]:
-    """Test an emulator on one model, after training it anew without that model.
+    """Test an emulator on the row `model`, after training it anew without that row.
 
-    Parameters
-    ----------
-    design : array_like, shape (model, parameter)
-        The parameters of each model, in the order of `ranges`.
-    outputs : array_like, shape (model, output)
-        What each model gave.
-    ranges : mapping
-        The lowest and highest value of each parameter, by name.
-    model : int
-        The row to leave out.
-    **options
-        Keywords of `train`.
+    The other arguments, and any keywords, are passed to `train`.
 
     Returns
     -------

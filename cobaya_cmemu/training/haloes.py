@@ -16,7 +16,7 @@ from .concentration import camb_parameters
 
 RADII = ("rs", "radius", "rvir")
 """The scale radius, the radius that holds the listed mass, and the virial radius."""
-# These have no effect on the ratio of two density thresholds.
+# These parameters have no effect on the ratio of two density thresholds.
 _IMMATERIAL = {"ombh2": 0.022, "ns": 0.96, "sigma8": 0.8}
 # A table is taken for single haloes if a snapshot has at least so many rows, and half of them lie
 # further than so much in ln c from a smooth relation.
@@ -24,18 +24,7 @@ _ROUGH = {20: 0.06, 500: 0.01}
 
 
 def header_values(table: Columns) -> dict[str, float]:
-    """Read the scale factor and the cosmology from the comments of a Rockstar list.
-
-    Parameters
-    ----------
-    table : Columns
-        Any table.
-
-    Returns
-    -------
-    dict
-        Those of scale, omegam and h that the comments give.
-    """
+    """Read whichever of scale, omegam and h the comments of a Rockstar list give."""
     names = {"scale": "a", "omegam": "Om|Omega_M", "h": "h|h0"}
     found = {
         ours: re.search(rf"(?m)(?:^#|; )(?:{theirs}) ?= ?(\d\.\d+)(?:;|\s*$)", table.notes)
@@ -45,17 +34,7 @@ def header_values(table: Columns) -> dict[str, float]:
 
 
 def with_header_unit(table: Columns) -> Columns:
-    """Give the masses of a Rockstar list the unit that its comments state.
-
-    Parameters
-    ----------
-    table : Columns
-        Any table.
-
-    Returns
-    -------
-    Columns
-    """
+    """Give the masses of a Rockstar list the unit that its comments state."""
     match = re.search(r"(?i)#\s*Units:.*?masses in (Msun(?: ?/ ?h\b)?)", table.notes)
     stated = {key: match[1] for key in ("mass", "mvir") if key in table} if match else {}
     return replace(table, units=stated | dict(table.units))
@@ -64,16 +43,7 @@ def with_header_unit(table: Columns) -> Columns:
 def parsed(table: Columns, keys: Sequence[str]) -> Columns:
     """Turn clean columns of text into numbers, which are far quicker to sort into snapshots.
 
-    Parameters
-    ----------
-    table : Columns
-        Some haloes.
-    keys : sequence of str
-        Our names for the columns of numbers. In these NaN, which finders write, becomes a blank.
-
-    Returns
-    -------
-    Columns
+    Only the columns in `keys` are converted. NaN, which halo finders write, becomes a blank.
     """
     cells = dict(table.cells)
     for key in keys:
@@ -87,14 +57,7 @@ def parsed(table: Columns, keys: Sequence[str]) -> Columns:
 def are_single(mass: Array, c: Array) -> bool:
     """Say whether the rows of one snapshot scatter as single haloes do, and as means do not.
 
-    Parameters
-    ----------
-    mass, c : ndarray, shape (row,)
-        In any unit. Rows that are not positive in both are left out.
-
-    Returns
-    -------
-    bool
+    The masses may be in any unit. Rows whose mass or c is not positive are left out.
     """
     known = (mass > 0) & (c > 0)
     if known.sum() < min(_ROUGH):
@@ -105,20 +68,11 @@ def are_single(mass: Array, c: Array) -> bool:
 
 
 def hosts(table: Columns, mark: float) -> tuple[Columns, float]:
-    """Leave out the subhaloes, which are the rows that have a parent.
+    """Leave out the subhaloes, which are the rows that have a parent, and give the new `mark`.
 
-    Parameters
-    ----------
-    table : Columns
-        It has the column parent, which is blank or `mark` for a host.
-    mark : float
-        That of the rows before these. Start with 0.
-
-    Returns
-    -------
-    hosts : Columns
-    mark : float
-        0, unless the column has a negative number: 0 can then be a parent's identifier.
+    A host's parent is blank or `mark`. Start `mark` at 0, and carry it from one piece of a file to
+    the next. It turns negative once the column has a negative number, since 0 can then be a
+    parent's identifier.
     """
     parent = table.numbers("parent", blank_ok=True)
     mark = np.nanmin(parent, initial=mark)
@@ -137,31 +91,13 @@ def _ratio(table: Columns, top: str, bottom: str) -> Array:
 
 
 def concentrations(table: Columns, mdef: str, parameters: Mapping[str, float], z: float) -> Array:
-    """Give each halo's c, as it is listed or as its radius over its scale radius.
+    """Give the c of each halo in a snapshot, as listed or as its radius over its scale radius.
 
     Only ratios of radii are needed, so their unit does not matter. For a mass M that is not the
     virial one, at a threshold Delta, R = Rvir (M Delta_vir / (Mvir Delta))^(1/3).
 
-    Parameters
-    ----------
-    table : Columns
-        The haloes of one snapshot. It has c, or rs with radius or rvir.
-    mdef : str
-        The definition of the column mass.
-    parameters : mapping
-        The cosmology, as far as it is known.
-    z : float
-        The redshift of the snapshot.
-
-    Returns
-    -------
-    ndarray, shape (halo,)
-        NaN where a value is missing.
-
-    Raises
-    ------
-    InputError
-        If the columns do not give c in this definition.
+    `mdef` is the definition of the column mass, and `parameters` is the cosmology as far as it is
+    known. The result is NaN where a value is missing.
     """
     if "c" in table:
         # Finders mark a failed fit with any c that is not positive.

@@ -16,7 +16,7 @@ from ..errors import InputError, as_floats, positive
 from ..numerics.arrays import Array, ArrayLike, padded
 
 FIT_RANGE = (0.1, 1.0)
-"""In virial radii."""
+"""The radii between which a profile is fitted, in virial radii."""
 SHELL_EDGES = np.geomspace(*FIT_RANGE, 21)
 _MIN_SHELLS = 4
 # The outer fitted radius over the scale radius.
@@ -31,9 +31,9 @@ class Shells(NamedTuple):
     edges : ndarray, shape (shell + 1,)
         In physical Mpc.
     mass : ndarray, shape (shell,)
-        The mass in each, in Msun.
+        The mass in each shell, in Msun.
     particles : ndarray, shape (shell,)
-        The number of particles in each.
+        The number of particles in each shell.
     """
 
     edges: Array
@@ -69,7 +69,7 @@ class BinnedRelation:
     concentration, error : ndarray, shape (bin,)
         The mass-weighted mean c200c, and its error.
     haloes : ndarray of int, shape (bin,)
-        The number of haloes in each.
+        The number of haloes in each bin.
     scatter : ndarray, shape (bin,)
         The standard deviation of their c. It is 0 for a single halo.
     """
@@ -148,7 +148,7 @@ def virial_radius(radius: Array, mass_inside: Array, cosmo: Cosmology, z: float)
     radius : ndarray, shape (radius,)
         In physical Mpc, ascending.
     mass_inside : ndarray, shape (radius,)
-        The mass inside each, in Msun.
+        The mass inside each radius, in Msun.
     cosmo : Cosmology
         The cosmology.
     z : float
@@ -191,7 +191,7 @@ def profile_shells(
     radius : array_like, shape (shell,)
         The outer radius of each shell in physical Mpc, ascending. The first starts at the centre.
     shell_mass : array_like, shape (shell,)
-        The mass in each, in Msun.
+        The mass in each shell, in Msun.
     particle_mass : float
         The mass of one particle, in Msun.
     cosmo : Cosmology
@@ -202,7 +202,7 @@ def profile_shells(
     Returns
     -------
     Shells
-        Those inside `FIT_RANGE`.
+        The shells inside `FIT_RANGE`.
 
     Raises
     ------
@@ -326,15 +326,6 @@ def binned_from_sums(sums: Array) -> BinnedRelation:
 def bin_by_mass(fit: NfwFit, edges: ArrayLike) -> BinnedRelation:
     """Bin haloes by eqs. 5 to 7, which are in `binned_from_sums`.
 
-    Parameters
-    ----------
-    fit : NfwFit
-        Haloes that have no fit are left out.
-    edges : array_like, shape (bin + 1,)
-        The edges of the bins, in Msun.
-
-    Returns
-    -------
-    BinnedRelation
+    The arguments are as in `sums_by_mass`, and the result is a `BinnedRelation`.
     """
     return binned_from_sums(sums_by_mass(fit, edges))

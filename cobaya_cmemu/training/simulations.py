@@ -32,10 +32,10 @@ COLUMNS = {
     "profiles": ("halo", "radius", "shell_mass", "particle_mass"),
     "particles": ("halo", "radius", "particle_mass"),
 }
-"""Those that each kind of table must have."""
+"""The columns that each kind of table must have."""
 _OPTIONAL = {"binned": ("c_err",), "haloes": ("c", "c_err", "mvir", *haloes.RADII, "parent")}
 _SNAPSHOT = ("model", "z", "scale", *PER_ROW)
-# In Msun. It is only there to catch mistakes of unit.
+# In Msun. This range is only there to catch mistakes of unit.
 _MASS_RANGE = (1e4, 1e18)
 
 
@@ -59,18 +59,18 @@ class SimulationFiles:
     ignore : sequence of str
         Columns that change from model to model, but are not independent parameters.
     mass_unit, radius_unit : str, optional
-        Such as "Msun/h" and "kpc/h". By default, those that the file states, or Msun and Mpc.
+        Such as "Msun/h" and "kpc/h". By default, the file's own units, or Msun and Mpc.
     comoving : bool
         Whether the radii are comoving, not physical.
     bin_width : float
         The width in dex of the mass bins into which haloes are put.
     mdef : str, optional
-        The definition of the masses. By default, that of the column mdef, or of the name of the
-        column of masses, or "vir" for haloes with virial radii, or "200c".
+        The definition of the masses. By default it comes from the column mdef or from the name of
+        the column of masses. Failing those it is "vir" for haloes with virial radii, or "200c".
     select : str or sequence of str, optional
         What the rows of the measurements must pass, such as "mvir > 1e12".
     redshift : float, optional
-        That of tables that give none.
+        The redshift of tables that give none.
     """
 
     measurements: FilePath | Sequence[FilePath]
@@ -119,24 +119,7 @@ class SimulationFiles:
     ) -> tuple[dict[str, dict[str, float]], dict[str, dict[float, Measured]]]:
         """Read the tables, and bin any haloes, for the first two arguments of `TrainingSet`.
 
-        Parameters
-        ----------
-        progress : bool
-            Whether to show a progress bar, if the output is a terminal.
-        check : callable, optional
-            It gets the cosmologies, and each model's redshifts, before any halo is fitted.
-
-        Returns
-        -------
-        cosmologies : dict
-            The parameters of each model.
-        relations : dict
-            For each model, its `Measured` relation at each redshift.
-
-        Raises
-        ------
-        InputError
-            If a table cannot be read, a model has no cosmology, or a halo's profile is unusable.
+        `check` gets the cosmologies, and each model's redshifts, before any halo is fitted.
         """
         paths, selection = self.paths, RowSelection.read(self.select) if self.select else None
         kind = self.kind or self._kind_of(paths[0])

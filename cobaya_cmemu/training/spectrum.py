@@ -22,7 +22,7 @@ _COMPONENTS, _PROCESSES = 24, 5
 
 
 def _target(parameters: Parameters, output: CambOutput) -> Array:
-    """The inverse of `spectrum_emulator.ln_power_over_shape`."""
+    """Compute the outputs that `spectrum_emulator.ln_power_over_shape` turns into a spectrum."""
     hubble = densities.hubble_rate(parameters, background.SCALE_FACTORS)
     expansion = background.Background.from_hubble(hubble, parameters.omcbh2)
     ratio = spectrum.ln_power_over_shape(output.k, output.power / output.As, parameters, expansion)
@@ -32,23 +32,13 @@ def _target(parameters: Parameters, output: CambOutput) -> Array:
 
 
 def _recombination(cosmologies: Sequence[Parameters], runs: Sequence[CambOutput]) -> Array:
-    """The coefficients of `Acoustics`, by least squares."""
+    """Fit the coefficients of `Acoustics` by least squares."""
     terms = [acoustic.recombination_terms(parameters) for parameters in cosmologies]
     return np.linalg.lstsq(np.array(terms), np.log([(run.zstar, run.zdrag) for run in runs]))[0].T
 
 
 def build(folder: Path) -> Emulator:
-    """Train the emulator on CAMB.
-
-    Parameters
-    ----------
-    folder : Path
-        Where CAMB's runs are kept. A second call reuses them.
-
-    Returns
-    -------
-    Emulator
-    """
+    """Train the emulator on CAMB. The runs are kept in `folder`, and a second call reuses them."""
     cosmologies = training_cosmologies()
     runs = camb_runs.run_all(cosmologies, folder)
     rows = [spectrum_emulator.inputs(parameters) for parameters in cosmologies]
@@ -69,17 +59,7 @@ def build(folder: Path) -> Emulator:
 def errors(cosmologies: Sequence[Parameters], folder: Path) -> dict[str, Array]:
     """Measure the fractional errors of `Cosmology.emulated` against CAMB, at the same As.
 
-    Parameters
-    ----------
-    cosmologies : sequence of Parameters
-        Where to compare them.
-    folder : Path
-        Where CAMB's runs are kept.
-
-    Returns
-    -------
-    dict of str to ndarray, shape (cosmology, point)
-        By the name of each quantity.
+    Each named quantity has shape (cosmology, point). CAMB's runs are kept in `folder`.
     """
     clusters = np.geomspace(1e13, 1e16, 25)[:, None], np.linspace(0, 2, 9)
     everywhere = np.geomspace(1e11, 1e17, 49)[:, None], np.linspace(0, 3, 13)

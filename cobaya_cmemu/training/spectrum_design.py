@@ -23,7 +23,7 @@ def _between(low: Any, high: Any, share: Array) -> Array:
 
 
 def _matter(unit: Array) -> dict[str, Array]:
-    """H0 spans what both its own range and that of Omega_m allow."""
+    """Choose the densities, and an H0 within what its own range and that of Omega_m allow."""
     ombh2, mnu = _between(*RANGES["ombh2"], unit[:, 1]), _between(*RANGES["mnu"], unit[:, 3])
     omch2 = np.exp(_between(math.log(RANGES["omch2"][0]), math.log(RANGES["omch2"][1]), unit[:, 2]))
     ommh2 = ombh2 + omch2 + mnu / NEUTRINO_MASS_PER_DENSITY
@@ -34,7 +34,7 @@ def _matter(unit: Array) -> dict[str, Array]:
 
 
 def _dark_energy(unit: Array, deepest: float | None) -> dict[str, Array]:
-    """Over the whole range, or with w + wa between -`deepest` and zero."""
+    """Choose w and wa over the whole range, or with w + wa between -`deepest` and zero."""
     if deepest is None:
         w = _between(*RANGES["w"], unit[:, 4])
         highest = np.minimum(RANGES["wa"][1], -w - _CLOSEST)
@@ -52,7 +52,7 @@ def _cosmologies(unit: Array, deepest: float | None, ns: Array | float = 0.96) -
 
 
 def _towards_edges(size: int, seed: int) -> Array:
-    """A design that is crowded at the faces of the cube, where interpolation is weakest."""
+    """Make a design that is crowded at the faces of the cube, where interpolation is weakest."""
     return np.sin(np.pi / 2 * symmetric_latin_hypercube(size, 6, seed=seed)) ** 2
 
 
@@ -73,20 +73,6 @@ def training_cosmologies() -> list[Parameters]:
 
 
 def random_cosmologies(size: int, seed: int, deepest: float | None = None) -> list[Parameters]:
-    """Draw cosmologies from the emulator's range.
-
-    Parameters
-    ----------
-    size : int
-        How many.
-    seed : int
-        Of the random numbers.
-    deepest : float, optional
-        If given, w + wa lies between minus this and zero.
-
-    Returns
-    -------
-    list of Parameters
-    """
+    """Draw cosmologies from the emulator's range, with w + wa above -`deepest` if that is given."""
     rng = np.random.default_rng(seed)
     return _cosmologies(rng.random((size, 6)), deepest, rng.uniform(*RANGES["ns"], size))

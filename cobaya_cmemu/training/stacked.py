@@ -26,16 +26,9 @@ _PAIRS = np.triu_indices(len(VARIABLES))
 
 
 def measured_variables(table: Table) -> Array:
-    """Compute the `VARIABLES` of the stacked model for each measurement.
+    """Compute the `VARIABLES` of the stacked model, with shape (variable, row).
 
-    Parameters
-    ----------
-    table : Table
-        It has the columns model, z, M200c (Msun), and the cosmological parameters.
-
-    Returns
-    -------
-    ndarray, shape (variable, row)
+    The table has the columns model, z, M200c (Msun), and the cosmological parameters.
     """
     result = np.empty((len(VARIABLES), len(table)))
     for model in np.unique(table["model"]):
@@ -47,20 +40,7 @@ def measured_variables(table: Table) -> Array:
 
 
 def fit_quadratic(x: Array, ln_c: Array) -> Quadratic:
-    """Fit ln c by least squares, as a full quadratic in the variables.
-
-    Parameters
-    ----------
-    x : ndarray, shape (variable, row)
-        From `measured_variables`.
-    ln_c : ndarray, shape (row,)
-        The measured ln c200c.
-
-    Returns
-    -------
-    Quadratic
-        It also records the range of each variable.
-    """
+    """Fit ln c200c by least squares, as a full quadratic in the `measured_variables` x."""
     terms = np.vstack([np.ones_like(ln_c), x, x[_PAIRS[0]] * x[_PAIRS[1]]])
     constant, linear, products = np.split(np.linalg.lstsq(terms.T, ln_c)[0], [1, 1 + len(x)])
     upper = np.zeros((len(x), len(x)))
@@ -69,22 +49,7 @@ def fit_quadratic(x: Array, ln_c: Array) -> Quadratic:
 
 
 def cross_validated_error(x: Array, ln_c: Array, model: Array) -> float:
-    """Measure the error of the fit when each cosmology in turn is left out.
-
-    Parameters
-    ----------
-    x : ndarray, shape (variable, row)
-        From `measured_variables`.
-    ln_c : ndarray, shape (row,)
-        The measured ln c200c.
-    model : ndarray, shape (row,)
-        The cosmology to which each row belongs.
-
-    Returns
-    -------
-    float
-        The rms error in ln c.
-    """
+    """Measure the rms error in ln c when the rows of each `model` in turn are left out."""
     errors = [
         fit_quadratic(x[:, ~out], ln_c[~out])(x[:, out]) - ln_c[out]
         for out in (model == np.unique(model)[:, None])
@@ -93,19 +58,7 @@ def cross_validated_error(x: Array, ln_c: Array, model: Array) -> float:
 
 
 def write_quadratic(measurements: Table, path: Path) -> Quadratic:
-    """Fit the measurements, and store the result with its cross-validated error.
-
-    Parameters
-    ----------
-    measurements : Table
-        It has the columns of `measured_variables`, and c200c.
-    path : Path
-        The JSON file to write.
-
-    Returns
-    -------
-    Quadratic
-    """
+    """Fit the column c200c, and write the fit and its cross-validated error as JSON."""
     x, ln_c = measured_variables(measurements), np.log(np.asarray(measurements["c200c"]))
     quadratic = fit_quadratic(x, ln_c)
     stored = {
@@ -121,12 +74,7 @@ def write_quadratic(measurements: Table, path: Path) -> Quadratic:
 def write_individual_over_stacked(quadratic: Quadratic, path: Path) -> None:
     """Tabulate Child et al. (2018, all haloes) over `stacked`, at the cosmology of that paper.
 
-    Parameters
-    ----------
-    quadratic : Quadratic
-        The fit behind `stacked`.
-    path : Path
-        The .npz file to write. It holds ln of the ratio, by ln(1 + z) and ln M200c.
+    The .npz file holds ln of the ratio, by ln(1 + z) and ln M200c.
     """
     cosmo = Cosmology.emulated(**CHILD_COSMOLOGY)
     # The 71 rows reach ln(1 + z) = 1.4, just past z = 3.

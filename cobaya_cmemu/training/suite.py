@@ -19,23 +19,11 @@ _UNITS = {"H0": "km/s/Mpc", "mnu": "eV"}
 # Halo finders overshoot the last snapshot a little, to a scale factor such as 1.0003.
 _LAST_SCALE = 1.01
 MAX_SNAPSHOTS = 1000
-"""Of one model."""
+"""The most redshifts that one model may have."""
 
 
 def groups(table: Columns, keys: Sequence[str]) -> Iterator[Array]:
-    """Yield the indices of each set of rows that agree in some columns.
-
-    Parameters
-    ----------
-    table : Columns
-        The rows.
-    keys : sequence of str
-        Our names for the columns. Those that the table lacks are passed over.
-
-    Yields
-    ------
-    ndarray of int
-    """
+    """Yield the indices of each set of rows that agree in whichever of `keys` the table has."""
     import pandas as pd
 
     code = np.zeros(len(table), int)
@@ -70,20 +58,11 @@ def _under_all_names(values: Mapping[str, float]) -> dict[str, float]:
 
 @dataclass
 class Suite:
-    """The models that have been met so far in some tables.
+    """The models that have been met so far in some tables, with their `cosmologies`.
 
-    Attributes
-    ----------
-    fixed : mapping
-        The parameters that all models share.
-    known : collection of str
-        Columns that may change from model to model without being parameters.
-    redshift : float, optional
-        That of tables that give none.
-    cosmologies : dict
-        The parameters of each model.
-    listed_in : str
-        The table of cosmologies, if there is one. The measurements may then add no others.
+    `fixed` holds the parameters that all models share, and `known` the columns that may change from
+    model to model without being parameters. `redshift` serves for tables that give none. If
+    `listed_in` names a table of cosmologies, the measurements may add no other models.
     """
 
     fixed: Mapping[str, float]
