@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from ..cosmology.acoustic import last_scattering_of_cosmomc
 from ..errors import OutOfRange, number
 from ..numerics.quadrature import gauss_legendre
 
@@ -28,9 +29,7 @@ def _last_scattering(ommh2: float, ombh2: float) -> tuple[float, float]:
 
     The factor 3997 Mpc is 4/3 of c / (100 km/s/Mpc).
     """
-    b1 = 0.0783 * ombh2**-0.238 / (1 + 39.5 * ombh2**0.763)
-    b2 = 0.560 / (1 + 21.1 * ombh2**1.81)
-    z_star = 1048 * (1 + 0.00124 * ombh2**-0.738) * (1 + b1 * ommh2**b2)
+    z_star = last_scattering_of_cosmomc(ombh2, ommh2)
     baryon_loading = 0.75 * ombh2 / _PHOTONS
     # 1 + z at the equality of matter and radiation.
     equality_expansion = 5464 * (ommh2 / 0.135) / 1.6851
