@@ -2,16 +2,17 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from tqdm import tqdm
 
 from ..concentration.mass_definitions import mass_definition
+from ..cosmology import Cosmology
 from ..cosmology.standard import emulated_or_camb
 from ..errors import InputError, number, one_of, positive, within
 from ..files import FilePath, existing_file
@@ -37,6 +38,29 @@ _OPTIONAL = {"binned": ("c_err",), "haloes": ("c", "c_err", "mvir", *haloes.RADI
 _SNAPSHOT = ("model", "z", "scale", *PER_ROW)
 # In Msun. This range is only there to catch mistakes of unit.
 _MASS_RANGE = (1e4, 1e18)
+
+
+class _Binned(NamedTuple):
+    """Part of a snapshot: the columns of a binned table, or the `sums_by_mass` of haloes."""
+
+    mdef: str
+    values: Array
+    rows_used: int
+
+
+class _Unfitted(NamedTuple):
+    """Part of a snapshot whose haloes are fitted once all the tables have been checked."""
+
+    shells: list[nfw_fit.Shells]
+    cosmo: Cosmology
+    origin: str
+    rows_used: int
+
+
+def _length_unit(text: str) -> units.Unit:
+    if (unit := units.radius_unit(text)).is_angle:
+        raise InputError(f"The radii of simulated haloes are lengths, not {text}.")
+    return unit
 
 
 @dataclass(frozen=True)
@@ -97,8 +121,7 @@ class SimulationFiles:
         within("bin_width", self.bin_width, (0.001, 5), "widths in dex")
         positive("redshift", self.redshift or 0, or_zero=True)
         units.mass_unit(self.mass_unit or "Msun")
-        if units.radius_unit(self.radius_unit or "Mpc").is_angle:
-            raise InputError(f"The radii of simulated haloes are lengths, not {self.radius_unit}.")
+        _length_unit(self.radius_unit or "Mpc")
         if mass_definition(self.mdef or "200c").name != "200c" and kinds[0] not in _OPTIONAL:
             raise InputError(
                 "The fitter measures M200c and c200c. --mdef is for haloes and binned tables only."
@@ -115,7 +138,11 @@ class SimulationFiles:
         return paths
 
     def read(
-        self, *, progress: bool = False, check: Callable[[Any, Any], object] | None = None
+        self,
+        *,
+        progress: bool = False,
+        check: Callable[[dict[str, dict[str, float]], Mapping[str, Collection[float]]], object]
+        | None = None,
     ) -> tuple[dict[str, dict[str, float]], dict[str, dict[float, Measured]]]:
         """Read the tables, and bin any haloes, for the first two arguments of `TrainingSet`.
 
@@ -133,14 +160,14 @@ class SimulationFiles:
             suite.list_models(table)
             suite.refuse_unknown_parameters()
         reduce = {"binned": self._bins, "haloes": self._sums}.get(kind, self._shells)
-        parts: dict[str, dict[float, list[Any]]] = {}
+        parts: dict[str, dict[float, list[_Binned | _Unfitted]]] = {}
         for path in tqdm(paths, desc="Tables", disable=None if progress else True):
             tally = Counter[str]()
             for piece in self._pieces(path, kind, selection, tally):
                 for model, z, rows in suite.snapshots(piece):
                     part = reduce(rows, suite.parameters(model, rows), z)
                     parts.setdefault(model, {}).setdefault(z, []).append(part)
-                    tally["used"] += int(part[1][0].sum()) if kind == "haloes" else len(rows)
+                    tally["used"] += part.rows_used
             if not tally["used"]:
                 raise InputError(f"{path} has no rows that can be used.")
             if kind == "haloes":
@@ -158,10 +185,10 @@ class SimulationFiles:
         }
         return suite.cosmologies, relations
 
-    def _mapping(self, *keys: str) -> dict[str, Any]:
+    def _mapping(self, *keys: str) -> dict[str, str | Sequence[str]]:
         return {key: name for key, name in (self.columns or {}).items() if key in keys}
 
-    def _layout(self, path: Path, kind: str) -> tuple[Columns, list[str], dict[str, Any]]:
+    def _layout(self, path: Path, kind: str) -> tuple[Columns, list[str], ColumnNames]:
         """Look at the top of a table, to settle its optional columns and their names."""
         keys = [*COLUMNS[kind], *_OPTIONAL.get(kind, ()), *_SNAPSHOT, *PARAMETERS]
         # With a table of cosmologies, the user's names for the parameters are that table's.
@@ -201,7 +228,6 @@ class SimulationFiles:
         top, optional, mapping = self._layout(path, kind)
         # Other columns are read only to see whether they tell a table's models apart.
         others = any(key in top for key in ("model", *PARAMETERS))
-        options: dict[str, Any] = {"columns": mapping, "others": others}
 
         def settled(table: Columns) -> Columns:
             """Drop a z or a c that `_layout` has ruled out, but that came with the others."""
@@ -209,7 +235,10 @@ class SimulationFiles:
             return replace(table, cells={k: x for k, x in table.cells.items() if k not in unwanted})
 
         if kind != "haloes":
-            yield settled(read_table(path, COLUMNS[kind], optional, select=self.select, **options))
+            table = read_table(
+                path, COLUMNS[kind], optional, columns=mapping, select=self.select, others=others
+            )
+            yield settled(table)
             return
         column = haloes.parent_column([*top.labels.values()])
         if column and "parent" not in top and normalised(column) not in str(self.select).lower():
@@ -217,7 +246,10 @@ class SimulationFiles:
         tested, mark = [each.column for each in selection.comparisons] if selection else [], 0.0
         numeric = ["mass", *_OPTIONAL[kind], "z", "scale", *PARAMETERS]
         del top
-        for piece in read_pieces(path, COLUMNS[kind], optional, tested=tested, **options):
+        pieces = read_pieces(
+            path, COLUMNS[kind], optional, columns=mapping, tested=tested, others=others
+        )
+        for piece in pieces:
             piece, size = haloes.parsed(settled(piece), numeric), len(piece)
             if "parent" in piece:
                 piece, mark = haloes.hosts(piece, mark)
@@ -244,15 +276,15 @@ class SimulationFiles:
             raise InputError(f"{rows.path} mixes mass definitions. Choose one with --select.")
         return str(names[0])
 
-    def _bins(self, rows: Columns, parameters: Mapping[str, float], z: float) -> tuple[str, Array]:
+    def _bins(self, rows: Columns, parameters: Mapping[str, float], z: float) -> _Binned:
         rows, to_msun = self._in_msun(rows, parameters, "mass")
         columns = [rows.positive("mass") * to_msun, rows.positive("c")]
         if rows.has_error("c_err"):
             columns.append(rows.error("c_err"))
             rows.require(columns[-1] > 0, "c", "has an error of zero. Correct it.")
-        return self._definition(rows), np.array(columns)
+        return _Binned(self._definition(rows), np.array(columns), len(rows))
 
-    def _sums(self, rows: Columns, parameters: Mapping[str, float], z: float) -> tuple[str, Array]:
+    def _sums(self, rows: Columns, parameters: Mapping[str, float], z: float) -> _Binned:
         mdef = self._definition(rows)
         radii = rows.in_unit(self.radius_unit, *haloes.RADII) if self.radius_unit else rows
         c = haloes.concentrations(radii, mdef, parameters, z)
@@ -268,14 +300,14 @@ class SimulationFiles:
                 "logarithm, and that the radii share a unit."
             )
         error = rows.error("c_err") if rows.has_error("c_err") else 0 * c
-        return mdef, nfw_fit.sums_by_mass(nfw_fit.NfwFit(mass, c, error), self._edges)
+        sums = nfw_fit.sums_by_mass(nfw_fit.NfwFit(mass, c, error), self._edges)
+        return _Binned(mdef, sums, int(sums[0].sum()))
 
-    def _shells(self, rows: Columns, parameters: Mapping[str, float], z: float) -> tuple[Any, ...]:
+    def _shells(self, rows: Columns, parameters: Mapping[str, float], z: float) -> _Unfitted:
         cosmo = emulated_or_camb(**camb_parameters(parameters))
         rows, to_msun = self._in_msun(rows, parameters, "particle_mass", "shell_mass")
         unit = self.radius_unit or rows.units.get("radius", "Mpc")
-        if (length := units.radius_unit(unit)).is_angle:
-            raise InputError(f"The radii of simulated haloes are lengths, not {unit}.")
+        length = _length_unit(unit)
         radius = rows.in_unit(unit, "radius").positive("radius", or_zero=True)
         radius = radius * length.scale(cosmo.h) / (1 + z * self.comoving)
         particle_mass = rows.positive("particle_mass") * to_msun
@@ -294,26 +326,26 @@ class SimulationFiles:
                 shells.append(make_shells(*profile, particle_mass[halo[0]], cosmo, z))
             except InputError as error:
                 raise InputError(f"{rows.path}, the halo in {first.label(0)}: {error}") from None
-        return shells, cosmo, rows.label(0)
+        return _Unfitted(shells, cosmo, rows.label(0), len(rows))
 
     @property
     def _edges(self) -> Array:
         low, high = np.log10(_MASS_RANGE)
         return 10 ** np.arange(low, high + self.bin_width, self.bin_width)
 
-    def _fitted(self, shells: Any, cosmo: Any, origin: str, z: float) -> tuple[str, Array]:
+    def _fitted(self, part: _Unfitted, z: float) -> _Binned:
+        shells, cosmo, origin, rows_used = part
         fit = nfw_fit.fit_haloes(shells, cosmo, z)
         if failed := int(np.isnan(fit.mass).sum()):
             _LOG.warning(
                 f"{failed} of {len(shells)} haloes from {origin} have no NFW fit, and are left out."
             )
-        return "200c", nfw_fit.sums_by_mass(fit, self._edges)
+        return _Binned("200c", nfw_fit.sums_by_mass(fit, self._edges), rows_used)
 
-    def _measured(self, kind: str, parts: list[Any], z: float) -> Measured:
+    def _measured(self, kind: str, parts: list[_Binned | _Unfitted], z: float) -> Measured:
         """Join the parts of one snapshot, which may come from several pieces and files."""
-        if kind not in _OPTIONAL:
-            parts = [self._fitted(shells, cosmo, origin, z) for shells, cosmo, origin in parts]
-        names, arrays = zip(*parts, strict=True)
+        binned = [self._fitted(each, z) if isinstance(each, _Unfitted) else each for each in parts]
+        names, arrays, _ = zip(*binned, strict=True)
         if len(set(names)) > 1 or len(set(map(len, arrays))) > 1:
             raise InputError(f"The tables at z = {z:g} differ in mdef, or in having c_err.")
         if kind == "binned":
