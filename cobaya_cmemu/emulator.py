@@ -105,7 +105,7 @@ class Emulator:
 
     @classmethod
     def constant(
-        cls, mean: Array, variance: Array, provenance: str, metadata: Mapping[str, Any]
+        cls, mean: Array, variance: Array, provenance: str, metadata: Mapping[str, object]
     ) -> "Emulator":
         """Make an emulator that has no parameters, and always gives this mean and variance."""
         # It has one model, and one component that adds nothing.

@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection, Mapping
 from difflib import get_close_matches
 from numbers import Integral, Real
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
@@ -51,7 +51,7 @@ def _out_of_range(name: str, value: float, bounds: Range, model: str) -> InputEr
     return OutOfRange(message)
 
 
-def _require_plain(name: str, values: Any) -> None:
+def _require_plain(name: str, values: object) -> None:
     if isinstance(values, list | tuple):
         for each in values:
             if not isinstance(each, float | int):
@@ -109,29 +109,28 @@ def positive(name: str, values: ArrayLike, *, or_zero: bool = False) -> Array:
     return array
 
 
-def number(name: str, value: Any) -> float:
+def number(name: str, value: object) -> float:
     """Check that a value is one finite number. True and false do not count as numbers."""
-    is_real = isinstance(value, float) or (isinstance(value, Real) and not isinstance(value, bool))
-    if not (is_real and math.isfinite(value)):
-        raise InputError(f"{name} must be a finite number, not {value!r}.")
-    return float(widened(np.asarray(value)) if isinstance(value, np.float32) else value)
+    if isinstance(value, (float, Real)) and not isinstance(value, bool) and math.isfinite(value):
+        return float(widened(np.asarray(value)) if isinstance(value, np.float32) else value)
+    raise InputError(f"{name} must be a finite number, not {value!r}.")
 
 
-def boolean(name: str, value: Any) -> bool:
+def boolean(name: str, value: object) -> bool:
     """Check that a value is true or false, since Python would take any other word for true."""
     if not isinstance(value, bool):
         raise InputError(f"{name} must be true or false, not {value!r}.")
     return value
 
 
-def count(name: str, value: Any, least: int = 1) -> int:
+def count(name: str, value: object, least: int = 1) -> int:
     """Check that a value is a whole number of at least `least`."""
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
     return int(value)
 
 
-def one_of(name: str, value: Any, choices: Collection[str]) -> str:
+def one_of(name: str, value: object, choices: Collection[str]) -> str:
     """Check that a value is one of some names. The error lists them, and suggests the closest."""
     if isinstance(value, str) and value in choices:
         return value

@@ -3,12 +3,17 @@
 import argparse
 import re
 from collections.abc import Callable, Sequence
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeAlias, TypeVar
 
 from ..cosmology import Cosmology
 from ..cosmology.parameters import PARAMETER_NAMES, Parameters
 from ..cosmology.standard import emulated_or_camb
 from ..errors import InputError
+
+Commands: TypeAlias = "argparse._SubParsersAction[Parser]"
+"""The subcommands of `cmemu`."""
+_ParserOrGroup: TypeAlias = argparse._ActionsContainer
+_Value = TypeVar("_Value")
 
 # Planck 2018 (TT,TE,EE+lowE+lensing): colossus's planck18-only, less 0.06 eV of neutrinos.
 _PLANCK = Parameters(H0=67.36, ombh2=0.02237, omch2=0.1200, ns=0.9649, sigma8=0.8111)
@@ -27,7 +32,7 @@ class Parser(argparse.ArgumentParser):
 
 
 def add_command(
-    commands: Any, name: str, run: Callable[[argparse.Namespace], None], example: str
+    commands: Commands, name: str, run: Callable[[argparse.Namespace], None], example: str
 ) -> Parser:
     """Add a subcommand that calls `run`, and give it the option --force.
 
@@ -65,13 +70,13 @@ def cosmology_from(arguments: argparse.Namespace) -> Cosmology:
     return emulated_or_camb(**parameters_from(arguments))
 
 
-def add_list(parser: Any, flag: str, metavar: str, text: str) -> None:
+def add_list(parser: _ParserOrGroup, flag: str, metavar: str, text: str) -> None:
     """Add an option that takes several values, and may be repeated."""
     parser.add_argument(flag, nargs="+", action="extend", default=[], metavar=metavar, help=text)
 
 
 def add_number(
-    parser: Any, flag: str, default: float, metavar: str | None = None, text: str = ""
+    parser: _ParserOrGroup, flag: str, default: float, metavar: str | None = None, text: str = ""
 ) -> None:
     """Add an option that takes one number, and show its default in the help.
 
@@ -81,13 +86,13 @@ def add_number(
     parser.add_argument(flag, type=type(default), default=default, metavar=metavar, help=text)
 
 
-def add_column(parser: Any) -> None:
+def add_column(parser: _ParserOrGroup) -> None:
     """Add --column, which maps our names for a table's columns to the user's."""
     text = "your name for a column, as in z=REDSHIFT. Two sides of an error: mass_err=UP,LOW"
     add_list(parser, "--column", "OURS=YOURS", text)
 
 
-def assignments(items: Sequence[str], convert: Callable[[str], Any]) -> dict[str, Any]:
+def assignments(items: Sequence[str], convert: Callable[[str], _Value]) -> dict[str, _Value]:
     """Read options of the form NAME=VALUE. `convert` raises ValueError for a bad value."""
     result = {}
     for item in items:
@@ -99,6 +104,6 @@ def assignments(items: Sequence[str], convert: Callable[[str], Any]) -> dict[str
     return result
 
 
-def columns_from(arguments: argparse.Namespace) -> dict[str, Any]:
+def columns_from(arguments: argparse.Namespace) -> dict[str, str | list[str]]:
     """Collect the values of --column, as the keyword `columns` of `read_table`."""
     return assignments(arguments.column, lambda names: names.split(",") if "," in names else names)

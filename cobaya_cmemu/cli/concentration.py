@@ -1,7 +1,7 @@
 """`cmemu concentration`."""
 
 import argparse
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,8 +10,11 @@ from ..concentration.mass_definitions import mass_definition
 from ..cosmology import Cosmology
 from ..errors import OutOfRange
 from ..numerics.arrays import Array
-from .arguments import add_command, add_cosmology, cosmology_from
+from .arguments import Commands, add_command, add_cosmology, cosmology_from
 from .output import as_rows, free_path, free_picture, print_table, write_picture, write_table
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _LITERATURE = ["diemer19", "child18", "bhattacharya13", "duffy08"]
 
@@ -25,7 +28,9 @@ def _where_valid(cosmo: Cosmology, model: str, mass: Array, z: Array, mdef: str)
         return np.full((len(z), len(mass)), np.nan)
 
 
-def _figure(mass: Array, z: Array, columns: dict[str, Array], arguments: argparse.Namespace) -> Any:
+def _figure(
+    mass: Array, z: Array, columns: dict[str, Array], arguments: argparse.Namespace
+) -> "Figure":
     from ..figures.canvas import panels
 
     figure, axes = panels(len(z), 3, (4.5, 3.6), sharey=True)
@@ -75,7 +80,7 @@ def run(arguments: argparse.Namespace) -> None:
         print_table(rows)
 
 
-def add_commands(commands: Any) -> None:
+def add_commands(commands: Commands) -> None:
     """Add `cmemu concentration`."""
     parser = add_command(commands, "concentration", run, "--mass 1e14 1e15 --z 0 0.5 --mdef 500c")
     parser.add_argument(

@@ -4,11 +4,10 @@ import argparse
 import shutil
 from importlib.metadata import files
 from pathlib import Path
-from typing import Any
 
 from ..errors import one_of
 from ..files import replacing
-from .arguments import add_command
+from .arguments import Commands, add_command
 from .output import free_path, report
 
 
@@ -35,7 +34,7 @@ def run(arguments: argparse.Namespace) -> None:
     report(path)
 
 
-def add_commands(commands: Any) -> None:
+def add_commands(commands: Commands) -> None:
     """Add `cmemu example`."""
     parser = add_command(commands, "example", run, "spt_fnl_w")
     parser.add_argument("name", nargs="?", help="which example; leave it out to list them")

@@ -3,12 +3,11 @@
 import argparse
 from importlib import import_module
 from pathlib import Path
-from typing import Any
 
 from tqdm import tqdm
 
 from ..errors import InputError, one_of
-from .arguments import add_command
+from .arguments import Commands, add_command
 from .output import free_picture, write_picture
 
 # The module and function that draw each, with any arguments.
@@ -46,7 +45,7 @@ def run(arguments: argparse.Namespace) -> None:
             write_picture(draw(*([arguments.kun] if name == "kun" else extra)), path)
 
 
-def add_commands(commands: Any) -> None:
+def add_commands(commands: Commands) -> None:
     """Add `cmemu figures`."""
     parser = add_command(commands, "figures", run, "kwan6 harrison2")
     parser.add_argument(

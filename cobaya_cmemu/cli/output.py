@@ -2,14 +2,20 @@
 
 import csv
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import Any
+from typing import TYPE_CHECKING, TypeAlias
 from unicodedata import normalize
 
 from ..errors import InputError, one_of
 from ..files import replacing
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Cell: TypeAlias = str | float | None
+"""One entry of a table. None is a blank."""
 
 _PICTURES = (".png", ".pdf", ".svg")
 
@@ -44,19 +50,19 @@ def report(path: Path) -> None:
     print(f"Wrote {path}", file=sys.stderr)
 
 
-def write_picture(figure: Any, path: Path) -> None:
+def write_picture(figure: "Figure", path: Path) -> None:
     """Save a figure, in the format of the file's suffix."""
     with replacing(path) as partial:
         figure.savefig(partial, dpi=130, bbox_inches="tight")
     report(path)
 
 
-def as_rows(columns: Mapping[str, Any]) -> list[dict[str, Any]]:
+def as_rows(columns: Mapping[str, Iterable[Cell]]) -> list[dict[str, Cell]]:
     """Turn columns of equal length into the rows that `print_table` and `write_table` take."""
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
-def _cell_text(value: Any) -> str:
+def _cell_text(value: Cell) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, str):
@@ -64,7 +70,7 @@ def _cell_text(value: Any) -> str:
     return "-" if value is None else f"{value:.4g}"
 
 
-def print_table(rows: Sequence[Mapping[str, Any]]) -> None:
+def print_table(rows: Sequence[Mapping[str, Cell]]) -> None:
     """Print a table in aligned columns, with numbers to four figures and None as a dash."""
     lines = [list(rows[0]), *([_cell_text(value) for value in row.values()] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
@@ -73,14 +79,14 @@ def print_table(rows: Sequence[Mapping[str, Any]]) -> None:
     print(text.encode(encoding, "backslashreplace").decode(encoding))
 
 
-def _without_formula(value: Any) -> Any:
+def _without_formula(value: Cell) -> Cell:
     """Put a quote before text that a spreadsheet would run as a formula."""
     return f"'{value}" if isinstance(value, str) and value.startswith(tuple("=+-@\t\r")) else value
 
 
-def write_table(rows: Sequence[Mapping[str, Any]], path: Path) -> None:
+def write_table(rows: Sequence[Mapping[str, Cell]], path: Path) -> None:
     """Write a table as CSV, at full precision and with None as a blank."""
     with replacing(path) as partial, partial.open("w", encoding="utf-8", newline="") as stream:
-        lines = [list(rows[0]), *(list(row.values()) for row in rows)]
+        lines: list[Iterable[Cell]] = [rows[0].keys(), *(row.values() for row in rows)]
         csv.writer(stream).writerows(map(_without_formula, line) for line in lines)
     report(path)

@@ -5,7 +5,7 @@ import json
 import math
 import sys
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -23,6 +23,7 @@ from ..mass_function import MassFunctionModel
 from ..mass_function.multiplicity import MULTIPLICITIES
 from ..mass_function.non_gaussianity import CORRECTIONS, floor_notice
 from .arguments import (
+    Commands,
     add_column,
     add_command,
     add_cosmology,
@@ -30,7 +31,10 @@ from .arguments import (
     columns_from,
     parameters_from,
 )
-from .output import as_rows, free_path, free_picture, print_table, write_picture, write_table
+from .output import Cell, as_rows, free_path, free_picture, print_table, write_picture, write_table
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 MAX_CLUSTERS = 100_000
 
@@ -66,7 +70,7 @@ def _read_clusters(arguments: argparse.Namespace) -> Catalogue:
 
 def _result_rows(
     clusters: Catalogue, results: list[extremes.Rareness], h: float, floored: bool
-) -> list[dict[str, Any]]:
+) -> list[dict[str, Cell]]:
     columns = {
         "name": clusters.rows.names,
         "z": clusters.z.tolist(),
@@ -79,7 +83,7 @@ def _result_rows(
     return as_rows(columns)
 
 
-def _figure(cosmo: Cosmology, clusters: Catalogue, options: dict[str, Any]) -> Any:
+def _figure(cosmo: Cosmology, clusters: Catalogue, options: dict[str, Any]) -> "Figure":
     from ..figures.rareness import mass_redshift_plane
 
     try:
@@ -133,7 +137,7 @@ def run(arguments: argparse.Namespace) -> None:
         more = f" and {len(floored) - 1} more" if len(floored) > 1 else ""
         result_of = f"the p-value of {floored[0]}{more}"
         print(floor_notice(arguments.non_gaussianity, result_of), file=sys.stderr)
-    figure = picture and _figure(cosmo, clusters, options)
+    figure = _figure(cosmo, clusters, options) if picture else None
     if arguments.json:
         # JSON has no infinity, which a negative f_NL can give.
         finite = [
@@ -144,11 +148,11 @@ def run(arguments: argparse.Namespace) -> None:
         print_table(rows)
     if table:
         write_table(rows, table)
-    if picture:
+    if figure:
         write_picture(figure, picture)
 
 
-def add_commands(commands: Any) -> None:
+def add_commands(commands: Commands) -> None:
     """Add `cmemu rareness`."""
     example = "--mass 2.16e15 --mass-err 3.2e14 --z 0.87 --mdef 200m --area 755"
     parser = add_command(commands, "rareness", run, example)

@@ -3,13 +3,12 @@
 import argparse
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from ..concentration.stacked import INDIVIDUAL_FILE, QUADRATIC_FILE
 from ..concentration.trained import COYOTE_FILE
 from ..cosmology.spectrum_emulator import FILE as SPECTRUM_FILE
 from ..files import replacing
-from .arguments import add_command
+from .arguments import Commands, add_command
 from .output import free_path, report
 
 
@@ -57,7 +56,7 @@ def run(arguments: argparse.Namespace) -> None:
     )
 
 
-def add_commands(commands: Any) -> None:
+def add_commands(commands: Commands) -> None:
     """Add `cmemu rebuild`."""
     parser = add_command(commands, "rebuild", run, "concentration -o cobaya_cmemu/data --force")
     parser.add_argument("part", choices=_PARTS, help="which data to rebuild")

@@ -1,6 +1,7 @@
 """`cmemu train` and `cmemu design`."""
 
 import argparse
+from collections.abc import Collection, Mapping
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,15 @@ import numpy as np
 
 from ..errors import InputError, Range, count, one_of, positive
 from ..files import checksum
-from .arguments import add_column, add_command, add_list, add_number, assignments, columns_from
+from .arguments import (
+    Commands,
+    add_column,
+    add_command,
+    add_list,
+    add_number,
+    assignments,
+    columns_from,
+)
 from .output import as_rows, free_path, print_table, report, write_table
 
 # Each model that is left out costs a whole training, so a large design is only sampled.
@@ -46,17 +55,20 @@ def train(arguments: argparse.Namespace) -> None:
     from ..training.simulations import SimulationFiles
 
     path = free_path(arguments.output, arguments.force)
-    given = vars(arguments) | {
+    given: dict[str, Any] = vars(arguments) | {
         "columns": columns_from(arguments),
         "fixed": assignments(arguments.fixed, float),
         "ranges": assignments(arguments.range, _range),
     }
 
-    def options_of(kind: type[Any]) -> dict[str, Any]:
+    def options_of(kind: type[SimulationFiles | TrainingSet]) -> dict[str, Any]:
         return {field.name: given[field.name] for field in fields(kind) if field.name in given}
 
-    def training_set(cosmologies: Any, relations: Any) -> TrainingSet:
-        return TrainingSet(**options | {"cosmologies": cosmologies, "relations": relations})
+    def training_set(
+        cosmologies: Mapping[str, Mapping[str, float]], relations: Mapping[str, Collection[float]]
+    ) -> TrainingSet:
+        tables: dict[str, Any] = {"cosmologies": cosmologies, "relations": relations}
+        return TrainingSet(**options | tables)
 
     _require_options(arguments)
     for name in given["ranges"]:
@@ -102,7 +114,7 @@ def design(arguments: argparse.Namespace) -> None:
     write_table(as_rows({"model": names} | dict(zip(ranges, points.T.tolist(), strict=True))), path)
 
 
-def add_commands(commands: Any) -> None:
+def add_commands(commands: Commands) -> None:
     """Add `cmemu train` and `cmemu design`."""
     parser = add_command(
         commands, "train", train, "measurements.csv --cosmologies design.csv -o mine.npz"

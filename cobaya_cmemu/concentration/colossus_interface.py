@@ -4,13 +4,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache, partial
 from threading import RLock
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..cosmology.parameters import Parameters
 from ..errors import OutOfRange
 from ..numerics.arrays import Array
+
+if TYPE_CHECKING:
+    from colossus.cosmology.cosmology import Cosmology as ColossusCosmology
+    from colossus.utils.storage import StorageUser
 
 # How far each parameter may be from a cosmology that klypin16_m was fitted at.
 _KLYPIN_TOLERANCE = 0.03
@@ -37,7 +41,7 @@ def named_parameters(name: str) -> dict[str, float]:
     return {"ombh2": ombh2, "omch2": omch2, "mnu": 0.0} | same_names
 
 
-def make_cosmology(parameters: Parameters, model: str) -> Any:
+def make_cosmology(parameters: Parameters, model: str) -> "ColossusCosmology":
     """Make a colossus cosmology for a concentration model, without making it the current one.
 
     Since colossus has no massive neutrinos, they count as cold matter.
@@ -48,7 +52,7 @@ def make_cosmology(parameters: Parameters, model: str) -> Any:
     options = {"H0": p.H0, "Om0": p.omegam, "Ob0": p.ombh2 / p.h**2, "sigma8": p.sigma8, "ns": p.ns}
     name = _klypin_cosmology(options, p) if model == "klypin16_m" else "cobaya_cmemu"
     # Without de_model, colossus ignores w0 and wa.
-    dark_energy: dict[str, Any] = {}
+    dark_energy: dict[str, str | float] = {}
     if p.wa != 0:
         dark_energy = {"de_model": "w0wa", "w0": p.w, "wa": p.wa}
     elif p.w != -1:
@@ -72,14 +76,14 @@ def _klypin_cosmology(options: dict[str, float], parameters: Parameters) -> str:
 
 
 @cache
-def _storage_in_memory() -> Any:
+def _storage_in_memory() -> "StorageUser":
     from colossus.utils.storage import StorageUser
 
     return StorageUser("halo.concentration", "", lambda: "tables", lambda: "tables", None)
 
 
 @contextmanager
-def _colossus_globals(colossus_cosmology: Any) -> Iterator[None]:
+def _colossus_globals(colossus_cosmology: "ColossusCosmology") -> Iterator[None]:
     """Set colossus's globals, then restore the user's. Other threads of ours wait meanwhile.
 
     Its own storage would write under the home folder, where parallel chains would race.
@@ -98,7 +102,7 @@ def _colossus_globals(colossus_cosmology: Any) -> Iterator[None]:
 
 
 def concentrations(
-    colossus_cosmology: Any, model: str, mass: Array, z: Array, mdef: str
+    colossus_cosmology: "ColossusCosmology", model: str, mass: Array, z: Array, mdef: str
 ) -> tuple[Array, Array]:
     """Evaluate a colossus model at masses in Msun, asking for the mean c if the model has one.
 

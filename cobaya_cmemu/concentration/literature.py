@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -33,7 +32,7 @@ class _PublishedFit(ConcentrationRelation):
 @dataclass(frozen=True, eq=False)
 class _Colossus(_PublishedFit):
     model: str
-    colossus_cosmology: Any
+    colossus_cosmology: "colossus_interface.ColossusCosmology"
 
     def _evaluate(self, ln_mass: Array, ln1pz: Array, mdef: str) -> tuple[Array, Array]:
         return colossus_interface.concentrations(

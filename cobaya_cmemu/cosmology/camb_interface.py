@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from types import SimpleNamespace
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,6 +13,9 @@ from ..numerics.arrays import Array
 from .background import SCALE_FACTORS
 from .parameters import AMPLITUDE_NAMES, NEUTRINO_MASS_PER_DENSITY, STANDARD_VALUES, Parameters
 from .spectrum import PIVOT
+
+if TYPE_CHECKING:
+    from camb import CAMBdata
 
 K_MAX = 5.0
 """In 1/Mpc. Enough for 1e11 Msun, and for CAMB's own sigma8 integral, which a lower value cuts."""
@@ -106,7 +109,7 @@ def run(values: Mapping[str, float], z: Array, k_max: float = K_MAX) -> CambOutp
     return read_output(camb.get_results(settings))
 
 
-def read_output(results: Any) -> CambOutput:
+def read_output(results: "CAMBdata") -> CambOutput:
     """Take the linear spectra, the expansion rate and the acoustic scales from a finished run."""
     (k, z, power_cb), (_, _, power_total) = (
         results.get_linear_matter_power_spectrum(field, field, hubble_units=False, k_hunit=False)
@@ -130,7 +133,7 @@ def read_output(results: Any) -> CambOutput:
     )
 
 
-def read_parameters(results: Any) -> Parameters:
+def read_parameters(results: "CAMBdata") -> Parameters:
     """Find the parameters that CAMB really used, however the run gave them.
 
     A cosmology that the halo models cannot describe raises `InputError`.

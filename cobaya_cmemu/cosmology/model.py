@@ -69,7 +69,7 @@ def require_complete(names: Collection[str]) -> None:
             raise InputError(f"{' and '.join(given)} set the same thing. Give only one of them.")
 
 
-def _checked(arguments: Mapping[str, Any]) -> dict[str, float]:
+def _checked(arguments: Mapping[str, object]) -> dict[str, float]:
     """Return the arguments as numbers, with the defaults filled in."""
     given = {name: value for name, value in arguments.items() if value is not None}
     values = {one_of("parameter", n, ARGUMENT_NAMES): number(n, x) for n, x in given.items()}

@@ -1,9 +1,10 @@
 """The asymptotic laws of maxima: Harrison & Coles (2011), eqs. 4 to 6."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.optimize import brentq, minimize
@@ -11,6 +12,9 @@ from scipy.optimize import brentq, minimize
 from ..errors import InputError, as_floats
 from ..numerics.arrays import Array, ArrayLike
 from .order_statistics import OrderStatistic
+
+if TYPE_CHECKING:
+    from scipy.stats.distributions import rv_frozen
 
 # Half the 95% point of chi^2 with one degree of freedom.
 _PROFILE_DROP = 1.959964**2 / 2
@@ -65,14 +69,16 @@ class GevFit:
     ln_likelihood: float
 
     @property
-    def distribution(self) -> Any:
+    def distribution(self) -> "rv_frozen":
         """The fit as a frozen scipy.stats distribution, whose shape c is -gamma."""
         from scipy.stats import genextreme
 
         return genextreme(-self.gamma, self.location, self.scale)
 
 
-def _minimise(cost: Any, start: Array, args: tuple[Any, ...], disp: int = 0) -> Array:
+def _minimise(
+    cost: Callable[..., float], start: Array, args: tuple[Array, ...], disp: int = 0
+) -> Array:
     """Optimise for scipy's fits, in a tenth of the default's calls when the start is close."""
     size = len(args[0])
     return minimize(lambda x: cost(x, *args) / size, start, method="SLSQP", tol=1e-10).x

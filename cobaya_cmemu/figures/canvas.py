@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 MASS_200C = r"$M_\mathrm{200c}\ [M_\odot]$"
@@ -11,10 +12,11 @@ C_200C = r"$c_\mathrm{200c}$"
 
 def panels(
     count: int, columns: int = 1, size: tuple[float, float] = (6, 4), **sharing: Any
-) -> tuple[Figure, list[Any]]:
+) -> tuple[Figure, list[Axes]]:
     """Make a figure with `count` axes, listed row by row. It is not registered with pyplot.
 
-    `size` is the width and height of each panel, in inches.
+    `size` is the width and height of each panel, in inches. `sharing` holds keywords of
+    `Figure.subplots`, such as sharex.
     """
     columns = min(columns, count)
     rows = math.ceil(count / columns)

@@ -2,7 +2,7 @@
 
 import math
 from functools import cache, partial
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -14,7 +14,14 @@ from .canvas import panels
 
 WMAP7 = {"H0": 70.4, "ombh2": 0.02255, "omch2": 0.1123, "ns": 0.967, "sigma8": 0.81, "mnu": 0.0}
 """WMAP7+BAO+H0, as in the first author's code."""
-MODEL: Any = {"model": "sheth_tormen", "non_gaussianity": "lmsv"}
+
+
+class _Model(TypedDict):
+    model: str
+    non_gaussianity: str
+
+
+MODEL: _Model = {"model": "sheth_tormen", "non_gaussianity": "lmsv"}
 """The paper's mass function and its correction for f_NL."""
 REALISATIONS = 10_000
 _LOG_MASS = r"$\log_{10}(M_\mathrm{max} / M_\odot)$"

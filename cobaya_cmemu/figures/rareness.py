@@ -56,9 +56,9 @@ def mass_redshift_plane(
     bars = mass * np.abs(np.expm1([-error, error]))
     ax.errorbar(z, mass, bars, fmt="ko", markersize=4, linewidth=0.8)
     # Names are the user's text, in which a dollar sign must not start a formula.
-    plain_text = {"fontsize": "x-small", "parse_math": False, "usetex": False}
-    for name, *point in zip(clusters.rows.names[:_MAX_NAMES], z, mass, strict=False):
-        ax.annotate(name, point, (5, 4), textcoords="offset points", **plain_text)
+    for name, x, y in zip(clusters.rows.names[:_MAX_NAMES], z, mass, strict=False):
+        text = ax.annotate(name, (x, y), (5, 4), textcoords="offset points")
+        text.set(fontsize="x-small", parse_math=False, usetex=False)
     ylabel = rf"observed $M_\mathrm{{{options['mdef']}}}\ [M_\odot]$"
     ax.set(
         xlabel="z",

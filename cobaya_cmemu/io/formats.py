@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TextIO, TypeAlias
 
 import numpy as np
 
@@ -17,6 +17,13 @@ from ..errors import InputError
 from ..files import file_and_table
 from ..numerics.arrays import Array
 from .columns import normalised
+
+if TYPE_CHECKING:
+    import h5py
+    import pandas as pd
+    from astropy.table import Column
+
+_Column: TypeAlias = "Column | h5py.Dataset"
 
 _SUFFIXES = {
     "FITS": "fits fit fts",
@@ -115,7 +122,7 @@ def _chosen(file: Path, choice: str, names: Mapping[int, str]) -> int:
     return found[0]
 
 
-def _fits(file: Path, choice: str, stack: ExitStack) -> Mapping[str, Any]:
+def _fits(file: Path, choice: str, stack: ExitStack) -> Mapping[str, _Column]:
     from astropy.io import fits
     from astropy.table import Column, Table
 
@@ -142,7 +149,7 @@ def _fits(file: Path, choice: str, stack: ExitStack) -> Mapping[str, Any]:
     return table.columns
 
 
-def _votable(file: Path, choice: str, stack: ExitStack) -> Mapping[str, Any]:
+def _votable(file: Path, choice: str, stack: ExitStack) -> Mapping[str, _Column]:
     from astropy.io import votable
 
     tables = dict(enumerate(votable.parse(str(file), unit_format="generic").iter_tables(), 1))
@@ -150,25 +157,26 @@ def _votable(file: Path, choice: str, stack: ExitStack) -> Mapping[str, Any]:
     return tables[_chosen(file, choice, names)].to_table(use_names_over_ids=True).columns
 
 
-def _hdf5(file: Path, choice: str, stack: ExitStack) -> Mapping[str, Any]:
+def _hdf5(file: Path, choice: str, stack: ExitStack) -> Mapping[str, _Column]:
     """Read a table that is a data set of records, or a group with a data set for each column."""
     import h5py
     from astropy.table import Table
 
-    root, paths, tables = stack.enter_context(h5py.File(file)), [""], dict[str, Any]()
+    root, paths = stack.enter_context(h5py.File(file)), [""]
+    tables: dict[str, dict[str, h5py.Dataset]] = {}
     root.visit(paths.append)
     for path in paths[1:]:
         group, _, name = path.rpartition("/")
         if getattr(item := root[path], "shape", ()) and "__table_column_meta__" not in name:
             if item.dtype.names:
-                tables[path] = None
+                tables[path] = {}
             else:
                 tables.setdefault(group, {})[name] = item
     path = list(tables)[_chosen(file, choice, dict(enumerate(tables, 1))) - 1]
     return tables[path] or Table.read(root, path=path, format="hdf5").columns
 
 
-def _cells(column: Any, mask: Any) -> Array:
+def _cells(column: Array, mask: Array | bool) -> Array:
     values, blank = np.asarray(column), np.ma.getmaskarray(column) | mask
     if values.dtype.kind in "biuf":
         native = values.astype(values.dtype.newbyteorder("="))
@@ -178,7 +186,7 @@ def _cells(column: Any, mask: Any) -> Array:
     return np.strings.strip(np.where(blank, "", values.astype("T")))
 
 
-def _binary(columns: Mapping[str, Any]) -> RawTable:
+def _binary(columns: Mapping[str, _Column]) -> RawTable:
     """Wrap columns that can be sliced. In HDF5, astropy may store a mask as one more column."""
     labels = list(columns)
 
@@ -188,7 +196,7 @@ def _binary(columns: Mapping[str, Any]) -> RawTable:
             rows = slice(start, start + _ROWS)
             yield [_cells(x[rows], mask is not None and mask[rows]) for x, mask in chosen]
 
-    def unit(column: Any) -> str:
+    def unit(column: _Column) -> str:
         stated = {key.lower(): x for key, x in getattr(column, "attrs", {}).items()}
         found = getattr(column, "unit", None) or stated.get("unit", stated.get("units", ""))
         return found.decode() if isinstance(found, bytes) else str(found)
@@ -235,14 +243,16 @@ def _header(file: Path, lines: list[str], wanted: Collection[str]) -> tuple[int,
     return best
 
 
-def _delimited(file: Path, lines: list[str], stream: Any, wanted: Collection[str]) -> RawTable:
+def _delimited(file: Path, lines: list[str], stream: TextIO, wanted: Collection[str]) -> RawTable:
     import pandas as pd
 
     start, separator = _header(file, lines, wanted)
     header = lines[start].lstrip(" #") if "#" in lines[start][:4] else lines[start]
     remedy = "Quote any cell that holds the separator, and give every row a cell for each column."
 
-    def parse(rows: list[str], dtype: Any, first_line: int = 0) -> Any:
+    def parse(
+        rows: list[str], dtype: type | Mapping[int, type], first_line: int = 0
+    ) -> "pd.DataFrame":
         options = {"header": None, "na_filter": False, "skipinitialspace": True}
         try:
             text = io.BytesIO("".join(rows).encode())

@@ -11,7 +11,7 @@ import operator
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias, cast
 
 import numpy as np
 
@@ -53,7 +53,7 @@ class Comparison(NamedTuple):
         """The value without its quotes."""
         return self.value.strip("'\"")
 
-    def compare(self, left: Any, right: Any) -> Array:
+    def compare(self, left: Array, right: float) -> Array:
         """Put the sign between two values or arrays."""
         return getattr(operator, _SIGNS[self.sign])(left, right)
 
@@ -121,11 +121,13 @@ class RowSelection:
     def combine(self, truths: Sequence[Array]) -> Array:
         """Join the truths of the comparisons, which are arrays of 0, `UNKNOWN` and 1."""
 
-        def value(node: Any) -> Array:
+        def value(node: ast.expr) -> Array:
             if isinstance(node, ast.BoolOp):
                 join = np.min if isinstance(node.op, ast.And) else np.max
                 return join([value(each) for each in node.values], axis=0)
-            return truths[int(node.id[1:])] if hasattr(node, "id") else 1 - value(node.operand)
+            if isinstance(node, ast.UnaryOp):
+                return 1 - value(node.operand)
+            return truths[int(cast(ast.Name, node).id[1:])]
 
         return value(self.logic)
 

@@ -2,15 +2,19 @@
 
 import math
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
 from unicodedata import normalize
 
 from ..errors import InputError
 
+if TYPE_CHECKING:
+    from astropy.units import UnitBase
+
 _H70 = r"h_?70"
 # From what people write to what astropy reads. Its hour stands in for the Hubble parameter h.
-_SPELLINGS: dict[str, Any] = {
+_SPELLINGS: dict[str, str | Callable[[re.Match[str]], str]] = {
     r"[${}]|\\(rm|mathrm|,)|^(-+|none|unitless|dimensionless)$": "",
     r"(?<=10)([\u2070-\u2079\u00b9\u00b2\u00b3]+)": r"^\1",
     r"m[_ ]?(solar|sun|sol|\\?odot|\u2609|\u2299)|solmass|solar mass(es)?": " solMass",
@@ -43,7 +47,7 @@ class Unit:
         return self.factor / h**self.h_power
 
 
-def _parsed(text: object) -> Any:
+def _parsed(text: object) -> "UnitBase | None":
     """Give the astropy unit, or None if there is none."""
     from astropy import units
 
@@ -59,7 +63,9 @@ def _parsed(text: object) -> Any:
 def _measure(text: object, base: str) -> Unit | None:
     """Express a unit as a multiple of `base` over a power of h, if it is one."""
     unit, wanted, h = _parsed(text), _parsed(base), _parsed("h")
-    for power in (0, 1) if unit is not None else ():
+    if unit is None or h is None:
+        return None
+    for power in (0, 1):
         if (unit * h**power).is_equivalent(wanted):
             # h70 is h / 0.7.
             reference = 0.7**power if re.search(_H70, str(text), re.I) else 1.0

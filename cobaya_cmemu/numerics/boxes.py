@@ -12,11 +12,11 @@ found, and tries again.
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from .arrays import Array
+from .arrays import Array, ArrayLike
 
 # A Gaussian that is this many cells wide is summed to 1e-3.
 _RESOLVED = 0.62
@@ -98,7 +98,7 @@ class Piece(NamedTuple):
     values: list[Array]
 
 
-def box(x: Any, x_width: Any, y: Any, y_width: Any) -> Array:
+def box(x: ArrayLike, x_width: ArrayLike, y: ArrayLike, y_width: ArrayLike) -> Array:
     """Return upright boxes of shape (5, integral), with centres `x` and `y` and these widths."""
     return np.array(np.broadcast_arrays(x, x_width, y, y_width, 0.0))
 
@@ -127,7 +127,12 @@ def _judge(ln_f: Array, template: Template) -> tuple[Array, Array, Array, tuple[
 
 
 def _refit(
-    ln_f: Array, boxes: Array, template: Template, moments: Any, lost: Array, contained: Array
+    ln_f: Array,
+    boxes: Array,
+    template: Template,
+    moments: tuple[Array, ...],
+    lost: Array,
+    contained: Array,
 ) -> Array:
     """Make boxes with the `moments` that the old ones found. A box that `lost` its peak grows."""
     (a, b, aa, ab, bb), (least_a, least_b) = moments, template.least_variances

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from functools import lru_cache
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
 Result = TypeVar("Result")
 
@@ -21,5 +21,5 @@ class RecentResults(Generic[Result]):
         """Return the function's result, from memory if it is there."""
         return self._cached(*arguments)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[type, tuple[Callable[..., Result], int]]:
         return type(self), self._arguments

@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from astropy.table import Table
@@ -22,6 +22,9 @@ from ..errors import InputError
 from ..numerics.arrays import Array
 from . import camb_runs
 from .nfw_fit import SHELL_EDGES, NfwFit, fit_shells, virial_radius
+
+if TYPE_CHECKING:
+    from dark_emulator.darkemu.cross import cross_gp
 
 _OMNUH2 = 0.00064
 _RESOLVED_MASS = 8e12
@@ -37,7 +40,7 @@ CREDIT = [
 ]
 
 
-def load_emulator() -> Any:
+def load_emulator() -> ModuleType:
     """Import Dark Quest's own emulator, the module `dark_emulator.darkemu`."""
     with warnings.catch_warnings(action="ignore"):
         import scipy.misc
@@ -86,7 +89,7 @@ def fit_correlation(separation: Array, xi: Array, cosmo: Cosmology, z: float) ->
     return fit_shells(edges, shell_mass, particles, float(cosmo.critical_density(z)))
 
 
-def _measure_model(cross: Any, cosmo: Cosmology) -> Iterator[dict[str, float]]:
+def _measure_model(cross: "cross_gp", cosmo: Cosmology) -> Iterator[dict[str, float]]:
     for snapshot in _SNAPSHOTS:
         z = max(float(cross.redshift_list[snapshot]), 0.0)
         # n xi is additive, so the difference of two thresholds is a mass bin.

@@ -31,7 +31,7 @@ def _unpack(logs: Array) -> tuple[Array, float, float]:
     return -np.exp(logs[:-2]), np.exp(logs[-2]), np.exp(logs[-2] + logs[-1])
 
 
-def _per_hyperparameter(values: tuple[Any, Any, Any], dimensions: int) -> Array:
+def _per_hyperparameter(values: ArrayLike, dimensions: int) -> Array:
     return np.repeat(values, [dimensions, 1, 1], axis=0)
 
 
@@ -137,7 +137,7 @@ def train(
     components: int = 3,
     processes: int | None = None,
     provenance: str = "",
-    metadata: Mapping[str, Any] | None = None,
+    metadata: Mapping[str, object] | None = None,
     seed: int = 0,
     starts: int = 3,
     progress: bool = False,

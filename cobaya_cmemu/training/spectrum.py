@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -73,7 +72,7 @@ def errors(cosmologies: Sequence[Parameters], folder: Path) -> dict[str, Array]:
         "rdrag": lambda c: c.rdrag,
         "P(k), 0.001 to 5 per Mpc, z = 0": lambda c: c.power(np.geomspace(1e-3, 5, 200)),
     }
-    found: dict[str, list[Any]] = {}
+    found: dict[str, list[Array]] = {}
     for p, run in zip(cosmologies, camb_runs.run_all(cosmologies, folder), strict=True):
         shared = {name: getattr(p, name) for name in ("ombh2", "omch2", "ns", "w", "wa", "mnu")}
         ours = Cosmology.emulated(**shared, H0=p.H0, As=run.As)

@@ -5,7 +5,6 @@ Each is made from a point of the unit cube, whose sides stand for H0, ombh2, omc
 
 import itertools
 import math
-from typing import Any
 
 import numpy as np
 
@@ -18,7 +17,7 @@ from .design import symmetric_latin_hypercube
 _CLOSEST = 0.002
 
 
-def _between(low: Any, high: Any, share: Array) -> Array:
+def _between(low: Array | float, high: Array | float, share: Array) -> Array:
     return low + (high - low) * share
 
 
