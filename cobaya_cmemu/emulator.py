@@ -191,13 +191,7 @@ class Emulator:
         return np.array([solve_triangular(factor, identity, lower=True) for factor in factors])
 
     def save(self, path: FilePath) -> None:
-        """Write an .npz file of plain arrays and one JSON header.
-
-        Parameters
-        ----------
-        path : str or path-like
-            The file to write. An existing one is replaced.
-        """
+        """Write an .npz file of plain arrays and one JSON header. An existing file is replaced."""
         header = {"format": FORMAT_VERSION} | {name: getattr(self, name) for name in _HEADER}
         arrays = {name: getattr(self, name) for name in _ARRAYS}
         with replacing(Path(path).expanduser()) as partial, partial.open("wb") as stream:
@@ -205,21 +199,9 @@ class Emulator:
 
     @classmethod
     def load(cls, path: FilePath) -> "Emulator":
-        """Read what `save` wrote. Nothing in the file is executed.
+        """Read the emulator that `save` wrote to `path`. Nothing in the file is executed.
 
-        Parameters
-        ----------
-        path : str or path-like
-            The emulator's file.
-
-        Returns
-        -------
-        Emulator
-
-        Raises
-        ------
-        InputError
-            If the file is missing, is damaged, or comes from a newer release.
+        A file that is missing, is damaged, or comes from a newer release raises `InputError`.
         """
         path = existing_file(path, "emulator file")
         try:

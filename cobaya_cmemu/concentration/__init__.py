@@ -80,23 +80,9 @@ def load_model(model: FilePath = "extended") -> ConcentrationModel:
 
 
 def relation(cosmo: Cosmology, model: FilePath = "extended") -> ConcentrationRelation:
-    """Give the c(M, z) relation of a model at one cosmology.
+    """Give the `ConcentrationRelation` of a model at one cosmology.
 
-    Parameters
-    ----------
-    cosmo : Cosmology
-        The cosmology.
-    model : str or path-like
-        "extended", "stacked", "coyote", "neto07", "bullock_maccio", the name of a colossus model,
-        or the path of a file from `cmemu train`.
-
-    Returns
-    -------
-    ConcentrationRelation
-
-    Raises
-    ------
-    InputError
-        If the model cannot be loaded. A cosmology outside its range gives `OutOfRange`.
+    `model` is a name or a path, as in `load_model`. A model that cannot be loaded raises
+    `InputError`, and a cosmology outside its range raises `OutOfRange`.
     """
     return load_model(model)(cosmo)

@@ -152,24 +152,8 @@ class ConcentrationRelation(ABC):
     def convert_mass(self, mass: ArrayLike, z: ArrayLike, mdef: str, new_mdef: str) -> Array:
         """Convert the mass of an NFW halo that has the mean concentration to another definition.
 
-        Parameters
-        ----------
-        mass : array_like
-            Halo masses in Msun, in the definition `mdef`.
-        z : array_like
-            Redshifts.
-        mdef, new_mdef : str
-            The given and the wanted definition, such as "500c" and "vir".
-
-        Returns
-        -------
-        ndarray
-            In Msun.
-
-        Raises
-        ------
-        OutOfRange
-            If the model does not cover a mass or redshift.
+        `mdef` is the given definition and `new_mdef` the wanted one, such as "500c" and "vir". The
+        result is in Msun. The masses, the redshifts and their limits are as in `mean`.
         """
 
         def convert(ln_mass: Array, ln1pz: Array) -> Array:

@@ -46,22 +46,10 @@ SAFE_RANGES = {
 class CambOutput:
     """What we keep of a CAMB run.
 
-    Attributes
-    ----------
-    k : ndarray, shape (k,)
-        In 1/Mpc.
-    z : ndarray, shape (z,)
-        Ascending.
-    power : ndarray, shape (2, z, k)
-        The linear spectra of cold matter and baryons, then of all matter, in Mpc^3.
-    hubble : ndarray
-        At `background.SCALE_FACTORS`, in km/s/Mpc.
-    As : float
-        The primordial amplitude at 0.05/Mpc.
-    zstar, zdrag : float
-        The redshifts of last scattering, and of the end of the baryons' drag.
-    rdrag, cosmomc_theta, thetastar : float
-        The acoustic scales, in Mpc and radians.
+    `power` holds the linear spectra in Mpc^3, of cold matter and baryons and then of all matter,
+    with shape (2, z, k). `k` is in 1/Mpc, and `z` ascends. `hubble` is H at `SCALE_FACTORS`, in
+    km/s/Mpc, and `As` is the primordial amplitude at 0.05/Mpc. `zstar` is the redshift of last
+    scattering, and `zdrag` ends the baryons' drag. `rdrag` is in Mpc, and the angles in radians.
     """
 
     k: Array

@@ -179,19 +179,8 @@ class Cosmology(Parameters):
     def from_camb(cls, **arguments: Unpack[Arguments]) -> "Cosmology":
         """Run CAMB, which takes a second or two. It covers 1e8 to 1e17 Msun, and z up to 20.
 
-        Parameters
-        ----------
-        **arguments : float
-            As for `emulated`.
-
-        Returns
-        -------
-        Cosmology
-
-        Raises
-        ------
-        InputError
-            If a parameter is missing, is given twice, or would make CAMB fail.
+        The arguments are as for `emulated`. A parameter that is missing, is given twice, or would
+        make CAMB fail raises `InputError`.
         """
         values = _checked(arguments)
         z = spectrum.redshift_nodes(EARLY_GALAXIES["z_max"])

@@ -85,26 +85,12 @@ def mock_maxima(
 ) -> Array:
     """Draw mock catalogues, and keep the k-th largest mass of each.
 
-    Parameters
-    ----------
-    distribution : OrderStatistic
-        The distribution whose haloes are drawn, as from `in_box`.
-    size : int
-        The number of catalogues.
-    bin_width : float
-        The width of the mass bins in dex.
-    seed : int or numpy.random.Generator, optional
-        The seed of the random numbers.
+    The arguments and their limit are as in `mock_catalogues`.
 
     Returns
     -------
     ndarray, shape (size,)
         The centre of that halo's bin, in Msun.
-
-    Raises
-    ------
-    InputError
-        If the catalogues would have more than `MAX_CELLS` cells in all.
     """
     centres, expected = _bins(distribution, None, bin_width)
     found = []

@@ -223,22 +223,9 @@ class OrderStatistic:
         return self.population.value_with_above(expected)
 
     def ppf(self, q: ArrayLike) -> Array:
-        """Invert `cdf`.
+        """Find the value that the k-th largest stays below with probability `q`.
 
-        Parameters
-        ----------
-        q : array_like
-            Probabilities, from 0 to 1.
-
-        Returns
-        -------
-        ndarray
-            The value that the k-th largest stays below with probability q.
-
-        Raises
-        ------
-        OutOfRange
-            If q is not a probability.
+        This inverts `cdf`. `q` may be an array, and a value outside 0 to 1 raises `OutOfRange`.
         """
         return self._quantile(q, upper=False)
 
@@ -254,18 +241,9 @@ class OrderStatistic:
         size: int | tuple[int, ...] | None = None,
         random_state: int | np.random.Generator | None = None,
     ) -> Array:
-        """Draw random values of the k-th largest.
+        """Draw random values of the k-th largest, as one number or an array of shape `size`.
 
-        Parameters
-        ----------
-        size : int or tuple of int, optional
-            The shape of the result. By default it is one number.
-        random_state : int or numpy.random.Generator, optional
-            The seed of the random numbers.
-
-        Returns
-        -------
-        ndarray
+        `random_state` is an integer seed or a numpy Generator.
         """
         return self.ppf(np.random.default_rng(random_state).random(size))
 
@@ -274,18 +252,7 @@ class OrderStatistic:
         return self.ppf(0.5)
 
     def interval(self, confidence: ArrayLike) -> tuple[Array, Array]:
-        """Find the central interval that holds a given probability.
-
-        Parameters
-        ----------
-        confidence : array_like
-            The probability, from 0 to 1.
-
-        Returns
-        -------
-        low, high : ndarray
-            The ends of the interval.
-        """
+        """Give the two ends of the central interval with probability `confidence`, from 0 to 1."""
         tail = (1 - as_floats("confidence", confidence)) / 2
         return self.ppf(tail), self.isf(tail)
 

@@ -57,20 +57,11 @@ def camb_parameters(values: Mapping[str, float]) -> dict[str, float]:
 
 @dataclass(frozen=True, eq=False)
 class Measured:
-    """The binned c(M) of one model at one redshift.
+    """The binned c(M) of one model at one redshift. Each array has an entry for each bin.
 
-    Attributes
-    ----------
-    mass : ndarray, shape (bin,)
-        In Msun.
-    concentration : ndarray, shape (bin,)
-        The mean c.
-    error : ndarray, shape (bin,), optional
-        The error of c. Without it, the bins have equal weight in ln c.
-    mdef : str, optional
-        The definition of the masses and of c.
-    haloes, scatter : ndarray, shape (bin,), optional
-        The number of haloes, and the standard deviation of their c.
+    `mass` is in Msun, and `concentration` is the mean c, both in the definition `mdef`. Without the
+    `error` of c, the bins have equal weight in ln c. `haloes` counts the haloes in each bin, and
+    `scatter` is the standard deviation of their c.
     """
 
     mass: Array

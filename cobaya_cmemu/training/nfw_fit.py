@@ -184,25 +184,11 @@ def virial_radius(radius: Array, mass_inside: Array, cosmo: Cosmology, z: float)
 def profile_shells(
     radius: ArrayLike, shell_mass: ArrayLike, particle_mass: float, cosmo: Cosmology, z: float
 ) -> Shells:
-    """Choose the shells to fit from a halo's binned profile.
+    """Choose the `Shells` inside `FIT_RANGE` from a halo's binned profile.
 
-    Parameters
-    ----------
-    radius : array_like, shape (shell,)
-        The outer radius of each shell in physical Mpc, ascending. The first starts at the centre.
-    shell_mass : array_like, shape (shell,)
-        The mass in each shell, in Msun.
-    particle_mass : float
-        The mass of one particle, in Msun.
-    cosmo : Cosmology
-        The cosmology.
-    z : float
-        The redshift of the simulation's snapshot.
-
-    Returns
-    -------
-    Shells
-        The shells inside `FIT_RANGE`.
+    `radius` holds the outer radius of each shell in physical Mpc, ascending, and the first shell
+    starts at the centre. `shell_mass` and `particle_mass` are in Msun. `cosmo` and `z` are as in
+    `virial_radius`.
 
     Raises
     ------
@@ -227,28 +213,10 @@ def profile_shells(
 
 
 def particle_shells(radius: ArrayLike, particle_mass: float, cosmo: Cosmology, z: float) -> Shells:
-    """Bin a halo's particles into the shells to fit.
+    """Bin a halo's particles into `Shells`, with edges at `SHELL_EDGES` times the virial radius.
 
-    Parameters
-    ----------
-    radius : array_like, shape (particle,)
-        Each particle's distance from the centre, in physical Mpc.
-    particle_mass : float
-        The mass of one particle, in Msun.
-    cosmo : Cosmology
-        The cosmology.
-    z : float
-        The redshift of the simulation's snapshot.
-
-    Returns
-    -------
-    Shells
-        Their edges are `SHELL_EDGES` times the virial radius.
-
-    Raises
-    ------
-    InputError
-        If the particles do not reach the virial radius.
+    `radius` holds each particle's distance from the centre, in physical Mpc. The other arguments
+    are as in `profile_shells`. Particles that do not reach the virial radius raise `InputError`.
     """
     radius = np.sort(positive("radius", radius, or_zero=True))
     mass_inside = positive("particle_mass", particle_mass) * np.arange(1, len(radius) + 1)
@@ -259,20 +227,9 @@ def particle_shells(radius: ArrayLike, particle_mass: float, cosmo: Cosmology, z
 
 
 def fit_haloes(haloes: Sequence[Shells], cosmo: Cosmology, z: float) -> NfwFit:
-    """Fit many haloes at once.
+    """Fit the `Shells` of many haloes at redshift `z` at once, and give one `NfwFit`.
 
-    Parameters
-    ----------
-    haloes : sequence of Shells
-        They may have different numbers of shells.
-    cosmo : Cosmology
-        The cosmology.
-    z : float
-        The redshift of the simulation's snapshot.
-
-    Returns
-    -------
-    NfwFit
+    The haloes may have different numbers of shells.
     """
     edges, mass, particles = zip(*haloes, strict=True)
     density = float(cosmo.critical_density(z))
@@ -307,14 +264,7 @@ def binned_from_sums(sums: Array) -> BinnedRelation:
 
     For the n haloes of a bin, with <> a mean weighted by mass, error^2 = <c_err>^2 + <c>^2 / n.
 
-    Parameters
-    ----------
-    sums : ndarray, shape (5, bin)
-        From `sums_by_mass`.
-
-    Returns
-    -------
-    BinnedRelation
+    `sums` comes from `sums_by_mass`, and the result is a `BinnedRelation`.
     """
     haloes, total, *weighted = sums[:, sums[0] > 0]
     c, mean_error, mean_square = np.divide(weighted, total)

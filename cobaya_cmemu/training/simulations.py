@@ -65,36 +65,14 @@ def _length_unit(text: str) -> units.Unit:
 
 @dataclass(frozen=True)
 class SimulationFiles:
-    """A table of measurements, with the cosmology in each row or in a second table.
+    """Tables of measurements, with the cosmology in each row or in a second table.
 
-    Attributes
-    ----------
-    measurements : str or path-like, or a sequence of them
-        The tables, with the `COLUMNS` of their kind.
-    kind : str, optional
-        "binned" for c(M), "haloes" for a row for each, "profiles" for their shells, or
-        "particles". By default it is whichever of the first two the first table looks like.
-    cosmologies : str or path-like, optional
-        A table with a row of parameters for each model.
-    columns : mapping
-        The file's names for our columns, where they differ by more than letter case.
-    fixed : mapping
-        The parameters that all models share.
-    ignore : sequence of str
-        Columns that change from model to model, but are not independent parameters.
-    mass_unit, radius_unit : str, optional
-        Such as "Msun/h" and "kpc/h". By default, the file's own units, or Msun and Mpc.
-    comoving : bool
-        Whether the radii are comoving, not physical.
-    bin_width : float
-        The width in dex of the mass bins into which haloes are put.
-    mdef : str, optional
-        The definition of the masses. By default it comes from the column mdef or from the name of
-        the column of masses. Failing those it is "vir" for haloes with virial radii, or "200c".
-    select : str or sequence of str, optional
-        What the rows of the measurements must pass, such as "mvir > 1e12".
-    redshift : float, optional
-        The redshift of tables that give none.
+    The fields are the options of `cmemu train`, whose help describes them. `columns` maps our names
+    to the file's, where they differ by more than letter case. Without a `kind`, the first table is
+    taken for binned c(M) or for haloes, whichever it looks like.
+
+    Without an `mdef`, the definition comes from the column mdef or from the name of the column of
+    masses. Failing those it is "vir" for haloes with virial radii, and otherwise "200c".
     """
 
     measurements: FilePath | Sequence[FilePath]
