@@ -15,3 +15,9 @@ def test_the_least_count():
     assert errors.count("n", 0, least=0) == 0
     with pytest.raises(InputError, match="at least 3"):
         errors.count("n", 2, least=3)
+
+
+@pytest.mark.parametrize("value", [True, float("nan"), float("inf"), "1", None])
+def test_what_is_no_finite_number(value):
+    with pytest.raises(InputError, match="x must be a finite number"):
+        errors.number("x", value)

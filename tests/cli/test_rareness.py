@@ -165,6 +165,7 @@ def test_the_plot_is_of_the_same_search(cmemu, monkeypatch):
     (ax,) = figure.axes
     assert (path.name, ax.get_xlim(), ax.get_title()) == ("r.png", (0.6, 0.9), "755 deg$^2$")
     assert ax.texts[0].xy == pytest.approx((0.6, 2.5e15))
+    assert not ax.texts[0].get_parse_math()
     sky = 755 / 41252.96
     for sigma, curve in zip((2, 3, 5), ax.lines, strict=False):
         z, mass = curve.get_xydata()[5]
