@@ -16,6 +16,7 @@ from .cosmology import Cosmology
 from .errors import positive, within
 from .lensing.halo import projected, reduced
 from .lensing.miscentring import Miscentring
+from .lensing.nfw_profile import NFW
 from .lensing.sources import Sources, as_sources, efficiency
 from .numerics.arrays import Array, ArrayLike
 
@@ -55,7 +56,9 @@ def _profiles(
     concentration = positive("concentration", concentration)
     z = within("z", z, cosmo.background_z_range, "the background")
     definition = mass_definition(mdef)
-    return projected(radius, ln_mass, concentration, z, cosmo, definition, miscentring, two_halo)
+    return projected(
+        NFW, radius, ln_mass, concentration, z, cosmo, definition, miscentring, two_halo
+    )
 
 
 def surface_density(

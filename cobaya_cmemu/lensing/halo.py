@@ -1,16 +1,16 @@
-"""The surface density of an NFW halo and its surroundings, with no checks of the arguments."""
+"""The surface density of a halo and its surroundings, with no checks of the arguments."""
 
 import math
 
 import numpy as np
 
-from ..concentration.mass_definitions import M200M, MassDefinition, change_threshold, enclosed_mass
+from ..concentration.mass_definitions import M200M, MassDefinition
 from ..cosmology import Cosmology
 from ..cosmology.parameters import CRITICAL_DENSITY_100
 from ..mass_function.bias import tinker10_bias
 from ..numerics.arrays import Array
+from .halo_profile import HaloProfile
 from .miscentring import Miscentring
-from .shapes import centred
 from .sources import PC2_PER_MPC2
 from .two_halo import surroundings
 
@@ -19,6 +19,7 @@ _LN_SPHERE = math.log(4 * math.pi / 3 * CRITICAL_DENSITY_100 / 1e4)
 
 
 def projected(
+    halo_profile: HaloProfile,
     radius: Array,
     ln_mass: Array,
     concentration: Array,
@@ -28,52 +29,33 @@ def projected(
     miscentring: Miscentring | None,
     two_halo: bool,
 ) -> tuple[Array, Array]:
-    """Compute the surface density of an NFW halo, and its excess.
+    """Compute a halo's Sigma and Delta Sigma, in Msun per physical pc^2.
 
-    The shapes of `shapes.centred` are multiplied by 2 rho_s r_s = M / (2 pi r_s^2 m(c)), where m(c)
-    = ln(1 + c) - c / (1 + c). All arrays broadcast.
-
-    Parameters
-    ----------
-    radius : ndarray
-        The projected distance from the centre, in physical Mpc.
-    ln_mass : ndarray
-        ln of the mass in Msun.
-    concentration : ndarray
-        The concentration, in the same definition as the mass.
-    z : ndarray
-        The redshift of the halo.
-    cosmo : Cosmology
-        The cosmology.
-    definition : MassDefinition
-        The definition of the masses.
-    miscentring : Miscentring or None
-        The offsets of the assumed centre, if any.
-    two_halo : bool
-        Whether to add the matter around the halo.
-
-    Returns
-    -------
-    sigma, delta_sigma : ndarray
-        In Msun per physical pc^2.
+    The profile's shapes are multiplied by 2 rho_s r_s = M / (2 pi r_s^2 m(c)). The projected radius
+    is in physical Mpc, and the mass in Msun. Mass and concentration share the `definition`. All
+    arrays broadcast.
     """
     ln1pz = np.log1p(z)
     threshold = definition.ln_threshold(cosmo, ln1pz)
     ln_mass_per_radius_cubed = _LN_SPHERE + threshold + 2 * cosmo.ln_hubble(ln1pz)
     scale_radius = np.exp((ln_mass - ln_mass_per_radius_cubed) / 3) / concentration
     amplitude = np.exp(ln_mass) / (
-        2 * math.pi * PC2_PER_MPC2 * scale_radius**2 * enclosed_mass(concentration)
+        2 * math.pi * PC2_PER_MPC2 * scale_radius**2 * halo_profile.enclosed_mass(concentration)
     )
     x = radius * (1 / scale_radius)
-    sigma, delta_sigma = centred(x) if miscentring is None else miscentring.shapes(x, scale_radius)
+    if miscentring is None:
+        sigma, delta_sigma = halo_profile.projected(x)
+    else:
+        sigma, delta_sigma = miscentring.shapes(x, scale_radius, halo_profile)
     sigma, delta_sigma = amplitude * sigma, amplitude * delta_sigma
     if not two_halo:
         return sigma, delta_sigma
     to_m200m = M200M.ln_threshold(cosmo, ln1pz) - threshold
-    ln_m200m = ln_mass + change_threshold(np.log(concentration), to_m200m)[0]
+    ln_m200m = ln_mass + halo_profile.ln_mass_ratio(np.log(concentration), to_m200m)
     bias = tinker10_bias(np.exp(cosmo.ln_sigma_and_slope(ln_m200m, ln1pz)[0]))
     scale_density = amplitude * PC2_PER_MPC2 / (2 * scale_radius)
-    around = surroundings(radius, scale_radius, scale_density, bias, z, cosmo) / PC2_PER_MPC2
+    around = surroundings(halo_profile, radius, scale_radius, scale_density, bias, z, cosmo)
+    around /= PC2_PER_MPC2
     return sigma + around[0], delta_sigma + around[1]
 
 
@@ -82,17 +64,7 @@ def reduced(delta_sigma: Array, sigma: Array, efficiency: Array, spread: Array) 
 
         g = <gamma> / (1 - <kappa> <beta^2> / <beta>^2)
 
-    It is exact for one source plane.
-
-    Parameters
-    ----------
-    delta_sigma, sigma : ndarray
-        In Msun per physical pc^2.
-    efficiency, spread : ndarray
-        The two results of `sources.efficiency`.
-
-    Returns
-    -------
-    ndarray
+    The formula is exact for one source plane. The surface densities are in Msun per physical pc^2,
+    and `sources.efficiency` gives the other two arguments.
     """
     return efficiency * delta_sigma / (1 - (efficiency * spread) * sigma)

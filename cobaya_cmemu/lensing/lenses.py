@@ -10,7 +10,9 @@ from ..concentration.mass_definitions import MassDefinition
 from ..cosmology import Cosmology
 from ..numerics.arrays import Array
 from .halo import projected, reduced
+from .halo_profile import HaloProfile
 from .miscentring import Miscentring
+from .nfw_profile import NFW
 from .profiles import ProfileSet
 from .sources import efficiency, full_efficiency
 
@@ -20,7 +22,7 @@ _CELLS_AT_ONCE = 32_000
 
 @dataclass(frozen=True, eq=False)
 class Lenses:
-    """The profiles that NFW haloes would give at the places of some lenses.
+    """The profiles that haloes would give at the places of some lenses.
 
     Attributes
     ----------
@@ -32,6 +34,8 @@ class Lenses:
         Its scale is an angle in radians, with one entry for each lens.
     two_halo : bool
         Whether to add the surrounding matter.
+    halo_profile : HaloProfile
+        The shape of the haloes, which is NFW by default.
     remembered : dict
         What the integrals keep for later steps at this cosmology.
     """
@@ -41,6 +45,7 @@ class Lenses:
     definition: MassDefinition
     miscentring: Miscentring | None = None
     two_halo: bool = False
+    halo_profile: HaloProfile = NFW
     remembered: dict[Any, Any] = field(default_factory=dict)
 
     @cached_property
@@ -59,7 +64,8 @@ class Lenses:
         if offsets is not None:
             offsets = replace(offsets, scale=np.asarray(offsets.scale)[lens, None, None] * distance)
         halo = ln_mass[:, None], concentration[:, None], z, self.cosmo, self.definition
-        sigma, delta_sigma = projected(angle[..., None] * distance, *halo, offsets, self.two_halo)
+        radius = angle[..., None] * distance
+        sigma, delta_sigma = projected(self.halo_profile, radius, *halo, offsets, self.two_halo)
         return reduced(delta_sigma, sigma, *strength)
 
     def signal(self, lens: int, ln_mass: float, concentration: float) -> Array:

@@ -1,16 +1,17 @@
-"""NFW haloes whose assumed centre is offset from the true one."""
+"""Haloes whose assumed centre is offset from the true one."""
 
 import math
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache
 
 import numpy as np
-from scipy import ndimage, special
+from scipy import ndimage
 
 from ..errors import as_floats, one_of, positive, within
 from ..numerics.arrays import Array, ArrayLike
 from ..numerics.transforms import hankel_matrix
-from .shapes import centred
+from .halo_profile import HaloProfile
+from .nfw_profile import NFW
 
 # The two-dimensional Fourier transform of each distribution of offsets, at k times its scale.
 _TRANSFORMS = {
@@ -21,28 +22,32 @@ _TRANSFORMS = {
 _STEP = 0.025
 _LN_RADIUS_OVER_SCALE = np.arange(-5, 7, _STEP)
 _LN_SCALE_OVER_RS = np.arange(-9, 6, 4 * _STEP)
+# Where a halo's Sigma is below this share of its Delta Sigma, the transforms cannot resolve Sigma.
+_FADED = 0.01
 
 
-@cache
-def _ln_ratios(distribution: str) -> Array:
-    """Tabulate ln of the offset profile over the centred one.
+@lru_cache(maxsize=32)
+def _ln_ratios(halo_profile: HaloProfile, distribution: str) -> tuple[Array, bool]:
+    """Tabulate ln of the offset profile over the centred one, and say whether Sigma fades.
 
     An offset is a convolution on the sky, so the halo's Fourier transform is multiplied by that of
     the offsets. Hankel transforms of order 0 and 2 then give Sigma and Delta Sigma, which lie along
     the first axis. The other axes are scale / r_s and R / scale.
+
+    If Sigma fades far outside, as an Einasto halo's does, its ratio would be noise over zero. The
+    mean Sigma inside R, which is Sigma + Delta Sigma, then takes its place in the table.
     """
     ln_k = np.arange(-22, 13, 0.1)
     ratio = np.exp(_LN_SCALE_OVER_RS)[:, None]
-    y = np.exp(ln_k) / ratio
-    sine, cosine = special.sici(y)
-    # The NFW profile's transform at y = k r_s. At large y its two terms nearly cancel, so their
-    # asymptotic series takes over.
-    profile = np.where(
-        y < 300, np.sin(y) * (math.pi / 2 - sine) - np.cos(y) * cosine, (1 - 6 / y**2) / y**2
-    )
-    transform = 2 * math.pi * profile * _TRANSFORMS[distribution](np.exp(ln_k)) / ratio**2
+    halo = halo_profile.transform(np.exp(ln_k) / ratio)
+    transform = 2 * math.pi * halo * _TRANSFORMS[distribution](np.exp(ln_k)) / ratio**2
     offset = [transform @ hankel_matrix(order, ln_k, _LN_RADIUS_OVER_SCALE) for order in (0, 2)]
-    return np.log(np.divide(offset, centred(ratio * np.exp(_LN_RADIUS_OVER_SCALE))))
+    centred = list(halo_profile.projected(ratio * np.exp(_LN_RADIUS_OVER_SCALE)))
+    if fades := bool((centred[0] < _FADED * centred[1]).any()):
+        offset[0] += offset[1]
+        centred[0] += centred[1]
+    # Deep in a core, the offset Delta Sigma is so small that rounding can make it zero or negative.
+    return np.log(np.divide(offset, centred).clip(min=1e-100)), fades
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,8 +78,10 @@ class Miscentring:
         positive("the miscentring scale", self.scale)
         one_of("miscentring distribution", self.distribution, _TRANSFORMS)
 
-    def shapes(self, x: Array, scale_radius: Array) -> tuple[Array, Array]:
-        """Compute `shapes.centred` for the mixture of centred and offset haloes.
+    def shapes(
+        self, x: Array, scale_radius: Array, halo_profile: HaloProfile = NFW
+    ) -> tuple[Array, Array]:
+        """Project the mixture of centred and offset haloes.
 
         Parameters
         ----------
@@ -82,6 +89,8 @@ class Miscentring:
             R / r_s.
         scale_radius : ndarray
             r_s in physical Mpc.
+        halo_profile : HaloProfile
+            The shape of the haloes.
 
         Returns
         -------
@@ -99,8 +108,13 @@ class Miscentring:
             ln_ratio = ndimage.map_coordinates(ln_ratios, where, order=1, mode="nearest")
             return shape * np.exp(ln_ratio).reshape(np.shape(shape))
 
-        sigma, delta_sigma = map(offset, centred(tabulated), _ln_ratios(self.distribution))
-        plain_sigma, plain_delta_sigma = centred(x)
+        tables, fades = _ln_ratios(halo_profile, self.distribution)
+        sigma, delta_sigma = halo_profile.projected(tabulated)
+        sigma = offset(sigma + delta_sigma if fades else sigma, tables[0])
+        delta_sigma = offset(delta_sigma, tables[1])
+        if fades:
+            sigma = sigma - delta_sigma
+        plain_sigma, plain_delta_sigma = halo_profile.projected(x)
         share = np.asarray(self.fraction)
         return (
             (1 - share) * plain_sigma + share * sigma,

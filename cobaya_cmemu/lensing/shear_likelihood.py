@@ -18,9 +18,11 @@ from ..numerics.caching import RecentResults
 from ..numerics.shared_error import marginalise
 from . import shear_integrals
 from .concentration_priors import AboutRelation, ConcentrationPrior, Free, OnRelation
+from .halo_profile import HaloProfile
 from .lenses import Lenses
 from .mass_priors import Counts, KnownMasses, ListedMasses, MassPrior
 from .miscentring import Miscentring
+from .nfw_profile import NFW
 from .profiles import ProfileSet, Units
 from .shear_integrals import MeanConcentration, ShearFit
 
@@ -87,6 +89,8 @@ class ShearLikelihood:
         Those of the data, for plots.
     start : ndarray, optional
         The `grids` of a fit at a typical point, which make later fits several times faster.
+    halo_profile : HaloProfile
+        The shape of the haloes, which is NFW by default.
 
     Raises
     ------
@@ -108,6 +112,7 @@ class ShearLikelihood:
     lensing_bias_error: float = 0.0
     units: Units = field(default_factory=Units)
     start: Array | None = field(default=None, repr=False)
+    halo_profile: HaloProfile = NFW
 
     def __post_init__(self) -> None:
         mass_definition(self.mdef)
@@ -120,6 +125,10 @@ class ShearLikelihood:
             boolean(name, getattr(self, name))
         error = number("lensing_bias_error", self.lensing_bias_error)
         within("lensing_bias_error", error, (0, 0.3), "an error that all the lenses share")
+        if not isinstance(self.halo_profile, HaloProfile):
+            raise InputError(
+                f"halo_profile must be an instance of a HaloProfile, not {self.halo_profile!r}."
+            )
         vars(self)["_lenses"] = RecentResults(self._make_lenses, 4)
 
     @property
@@ -171,7 +180,8 @@ class ShearLikelihood:
         if setting.fraction and self.miscentring_angle is not None:
             scale = setting.factor * self.miscentring_angle
             offsets = Miscentring(setting.fraction, scale, self.miscentring_distribution)
-        return Lenses(self.profiles, cosmo, mass_definition(self.mdef), offsets, self.two_halo)
+        definition = mass_definition(self.mdef)
+        return Lenses(self.profiles, cosmo, definition, offsets, self.two_halo, self.halo_profile)
 
     def lenses(self, cosmo: Cosmology, parameters: ShearParameters) -> Lenses:
         """Return the model of the profiles. The arguments are as for `fit`."""

@@ -1,6 +1,6 @@
 """The matter around a halo, after Hayashi & White (2008).
 
-The density is the larger of the NFW profile and rho_m (1 + b xi), with the linear correlation xi.
+The density is the larger of the halo's own and rho_m (1 + b xi), with the linear correlation xi.
 Adding the two instead counts the outskirts twice, and biases stacked masses low.
 """
 
@@ -15,9 +15,10 @@ from ..errors import within
 from ..numerics.arrays import Array
 from ..numerics.interpolation import between, locate
 from ..numerics.quadrature import gauss_legendre
+from .halo_profile import HaloProfile
 
 MAX_RADIUS = 200.0
-"""Comoving Mpc."""
+"""The largest projected radius that has a two-halo term, in comoving Mpc."""
 
 
 @cache
@@ -48,6 +49,7 @@ def _projections(size: int, step: float) -> Array:
 
 
 def surroundings(
+    halo_profile: HaloProfile,
     radius: Array,
     scale_radius: Array,
     scale_density: Array,
@@ -55,34 +57,13 @@ def surroundings(
     z: Array,
     cosmo: Cosmology,
 ) -> Array:
-    """Compute what the surrounding matter adds to an NFW halo's Sigma and Delta Sigma.
+    """Compute what the surrounding matter adds to Sigma and Delta Sigma, along a new first axis.
 
     With the cosmic mean taken off, the density that is added and projected is
 
-        max(rho_NFW, rho_m (1 + b xi)) - rho_m - rho_NFW = rho_m max(b xi - rho_NFW / rho_m, -1).
+        max(rho_halo, rho_m (1 + b xi)) - rho_m - rho_halo = rho_m max(b xi - rho_halo / rho_m, -1),
 
-    Parameters
-    ----------
-    radius, scale_radius : ndarray
-        The projected distance R and the halo's r_s, in physical Mpc.
-    scale_density : ndarray
-        The halo's rho_s, in Msun per physical Mpc^3.
-    bias : ndarray
-        The halo's linear bias b.
-    z : ndarray
-        The redshift of the halo.
-    cosmo : Cosmology
-        The cosmology.
-
-    Returns
-    -------
-    ndarray, shape (2, ...)
-        Sigma and Delta Sigma, in Msun per physical Mpc^2.
-
-    Raises
-    ------
-    OutOfRange
-        If a comoving radius exceeds `MAX_RADIUS`.
+    where b is the linear `bias`. Lengths are in physical Mpc and masses in Msun, in the result too.
     """
     within("the comoving radius", radius * (1 + z), (0, MAX_RADIUS), "the two-halo term")
     comoving, correlation = cosmo.correlation(z)
@@ -91,7 +72,7 @@ def surroundings(
     step = round(math.log(comoving[1] / comoving[0]), 10)
     mean = cosmo.rho_cb * (1 + z) ** 3
     x = comoving / np.expand_dims((1 + z) * scale_radius, -1)
-    halo = np.expand_dims(scale_density / mean, -1) / (x * (1 + x) ** 2)
+    halo = np.expand_dims(scale_density / mean, -1) * halo_profile.density(x)
     contrast = np.maximum(np.expand_dims(bias, -1) * correlation - halo, -1)
     tables = (contrast.reshape(-1, size) @ _projections(size, step) * comoving).reshape(2, -1)
     # At the smallest radii the term is negligible, and is held level.
