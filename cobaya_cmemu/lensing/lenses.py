@@ -1,8 +1,7 @@
 """The model of a set of lensing profiles at one cosmology."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -36,8 +35,6 @@ class Lenses:
         Whether to add the surrounding matter.
     halo_profile : HaloProfile
         The shape of the haloes, which is NFW by default.
-    remembered : dict
-        What the integrals keep for later steps at this cosmology.
     """
 
     data: ProfileSet
@@ -46,7 +43,6 @@ class Lenses:
     miscentring: Miscentring | None = None
     two_halo: bool = False
     halo_profile: HaloProfile = NFW
-    remembered: dict[Any, Any] = field(default_factory=dict)
 
     @cached_property
     def _geometry(self) -> Array:

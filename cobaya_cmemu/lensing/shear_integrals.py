@@ -8,10 +8,11 @@ cosmology alone, and is remembered for steps in the other parameters.
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+import operator
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import Generic, NamedTuple
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from ..concentration import ConcentrationRelation
 from ..errors import OutOfRange, Range
 from ..numerics import boxes
 from ..numerics.arrays import Array, ln_sum
+from ..numerics.caching import RecentResults, Result
 from .concentration_priors import AboutRelation, ConcentrationPrior, Free, OnRelation, tilt
 from .lenses import Lenses
 from .mass_priors import MassPrior
@@ -121,6 +123,31 @@ class _Rows(NamedTuple):
         return np.vecdot(np.array([self.x, t, t * t + self.true_variance, c, cc, t * c]), weights)
 
 
+@dataclass(frozen=True)
+class Keyed(Generic[Result]):
+    """A calculation for `RecentResults(operator.call, size)`, whose result depends on its `key`."""
+
+    key: Hashable
+    compute: Callable[[], Result] = field(compare=False)
+
+    def __call__(self) -> Result:
+        """Do the calculation."""
+        return self.compute()
+
+
+class StartingGrids:
+    """The `grids` of an earlier fit, and the recent results of each group of lenses on them."""
+
+    def __init__(self, grids: Array) -> None:
+        self.grids = grids
+        self.memory = RecentResults(self._new_memory, 24)
+
+    @staticmethod
+    def _new_memory(stage: str, listed: bool, members: bytes) -> RecentResults:
+        # A chain returns to its current point and its proposal, at each of two cosmologies.
+        return RecentResults(operator.call, 4)
+
+
 @dataclass(frozen=True, eq=False)
 class _Group:
     """Lenses that have the same kind of prior on c, and either all have a mass or all lack one."""
@@ -132,27 +159,23 @@ class _Group:
     concentrations: ConcentrationPrior
     mean: MeanConcentration
     bounds: Range
-    start: Array | None
+    start: StartingGrids | None
 
-    def _remembered(self, name: str, owner: Any, grid: boxes.Grid | None, compute: Any) -> Any:
-        """What `compute` gives on the starting grid, which depends on its `owner` alone."""
+    def _recent(
+        self, stage: str, key: Hashable, grid: boxes.Grid | None, compute: Callable[[], Result]
+    ) -> Result:
+        """Compute one stage of the integrand. On the starting grid, it depends on `key` alone."""
         if self.start is None or grid is None or not grid.first:
             return compute()
-        memory = self.model.remembered.setdefault((name, self.listed, self.members.tobytes()), {})
-        memory[owner] = result = memory.pop(owner) if owner in memory else compute()
-        # A chain needs those of its current point and of its proposal.
-        if len(memory) > 2:
-            del memory[next(iter(memory))]
-        return result
+        return self.start.memory(stage, self.listed, self.members.tobytes())(Keyed(key, compute))
 
     def _mean(self, lens: Array, x: Array, grid: boxes.Grid | None = None) -> tuple[Array, Array]:
         """The mean c at each x, and where the relation lacks it."""
         mean, z = self.mean, self.model.data.z[lens].reshape(-1, *[1] * (x.ndim - 1))
         if isinstance(mean.relation, ConcentrationRelation) and self.concentrations != Free():
             mass, mdef = np.exp(x).clip(*self.bounds), self.model.definition.name
-            c = self._remembered(
-                "c", mean.relation, grid, partial(mean.relation.mean_or_nan, mass, z, mdef)
-            )
+            compute = partial(mean.relation.mean_or_nan, mass, z, mdef)
+            c = self._recent("c", mean.relation, grid, compute)
         else:
             c = np.full(x.shape, mean.relation if isinstance(mean.relation, float) else _TYPICAL_C)
         factor = mean.bias * tilt(x, z, mean.c_slope, mean.c_evolution)
@@ -166,19 +189,17 @@ class _Group:
         c, ln_cells = self.concentrations.at(grid, x, mean)
         flat = (each.reshape(len(lens), -1) for each in (x.repeat(c.shape[2], axis=2), c))
         compute = partial(self.model.chi2, lens, *flat)
-        on_relation = isinstance(self.concentrations, OnRelation)
-        chi2 = (
-            compute()
-            if on_relation
-            else self._remembered("chi2", self.concentrations, grid, compute)
-        )
+        if isinstance(self.concentrations, OnRelation):
+            chi2 = compute()
+        else:
+            chi2 = self._recent("chi2", (self.model, self.concentrations), grid, compute)
         ln_inside = boxes.share_inside(np.minimum(grid.x - low, high - grid.x), grid.x_step)
         ln_f = ln_cells + np.log(grid.x_step) - chi2.reshape(c.shape) / 2
         return ln_f, c, ln_inside[..., 0], uncovered[..., 0]
 
     def _integrand(self, grid: boxes.Grid) -> list[Array]:
-        owner, compute = (self.concentrations, self.mean), partial(self._without_mass_prior, grid)
-        ln_f, c, ln_inside, uncovered = self._remembered("shear", owner, grid, compute)
+        key, compute = (self.model, self.mean), partial(self._without_mass_prior, grid)
+        ln_f, c, ln_inside, uncovered = self._recent("shear", key, grid, compute)
         lens, x = self.members[grid.which], grid.x[..., 0]
         ln_prior, *true = self.masses.at(lens, x) if self.listed else (np.zeros(x.shape),) * 3
         ln_prior = ln_prior + ln_inside
@@ -202,11 +223,11 @@ class _Group:
         template = self.concentrations.templates[not self.listed]
         if template is boxes.SMALL and len(self.members) < _FEW:
             template = _ROOMY
-        start, fallback = self.start, None if self.start is None else self._from_prior
-        start = self._from_prior() if start is None else start[:, self.members]
-        return boxes.follow(
-            self._integrand, start, template, fallback, None if self.listed else self._span
-        )
+        span = None if self.listed else self._span
+        if self.start is None:
+            return boxes.follow(self._integrand, self._from_prior(), template, span=span)
+        start = self.start.grids[:, self.members]
+        return boxes.follow(self._integrand, start, template, self._from_prior, span)
 
 
 def _require_covered(model: Lenses, mean: MeanConcentration, lens: Array, rows: _Rows) -> None:
@@ -229,7 +250,7 @@ def fit(
     concentrations: Sequence[tuple[Array, ConcentrationPrior]],
     mean: MeanConcentration,
     bounds: Range,
-    start: Array | None = None,
+    start: StartingGrids | None = None,
     pooled: bool = True,
 ) -> ShearFit:
     """Integrate over the mass and concentration of each lens.
@@ -246,7 +267,7 @@ def fit(
         Where those priors are centred.
     bounds : (float, float)
         The lensing masses that are allowed, in Msun.
-    start : ndarray, shape (5, lens), optional
+    start : StartingGrids, optional
         The `grids` of a fit at a similar point.
     pooled : bool
         If false, each of those lenses has its own prior, which is flat in mass, and ln L omits

@@ -1,9 +1,10 @@
 """The likelihood of lensing profiles. `shear_integrals` has its integrals."""
 
 import math
-from collections.abc import Hashable, Mapping, Sequence
+import operator
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -24,7 +25,7 @@ from .mass_priors import Counts, KnownMasses, ListedMasses, MassPrior
 from .miscentring import Miscentring
 from .nfw_profile import NFW
 from .profiles import ProfileSet, Units
-from .shear_integrals import MeanConcentration, ShearFit
+from .shear_integrals import Keyed, MeanConcentration, ShearFit, StartingGrids
 
 # A prior that lies this many standard deviations outside mass_range is refused.
 _REACH = 6.5
@@ -54,16 +55,6 @@ class ShearParameters(MassParameters):
             positive_parameter(name, getattr(self, name))
         for name in ("lensing_scatter", "miscentred_fraction"):
             positive_parameter(name, getattr(self, name), or_zero=True)
-
-
-@dataclass(frozen=True)
-class _Setting:
-    """What a model of the profiles is made from. Two are equal if they give the same profiles."""
-
-    key: Hashable
-    fraction: float
-    factor: float
-    cosmo: Cosmology = field(compare=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,7 +120,14 @@ class ShearLikelihood:
             raise InputError(
                 f"halo_profile must be an instance of a HaloProfile, not {self.halo_profile!r}."
             )
-        vars(self)["_lenses"] = RecentResults(self._make_lenses, 4)
+
+    @cached_property
+    def _recent_lenses(self) -> RecentResults[Lenses]:
+        return RecentResults(operator.call, 4)
+
+    @cached_property
+    def _starting_grids(self) -> StartingGrids | None:
+        return None if self.start is None else StartingGrids(self.start)
 
     @property
     def names(self) -> list[str]:
@@ -175,11 +173,11 @@ class ShearLikelihood:
         bias, scatter = parameters.lensing_bias, parameters.lensing_scatter
         return replace(prior, lensing_bias=bias, lensing_scatter=scatter)
 
-    def _make_lenses(self, setting: _Setting) -> Lenses:
-        cosmo, offsets = setting.cosmo, None
-        if setting.fraction and self.miscentring_angle is not None:
-            scale = setting.factor * self.miscentring_angle
-            offsets = Miscentring(setting.fraction, scale, self.miscentring_distribution)
+    def _make_lenses(self, cosmo: Cosmology, fraction: float, factor: float) -> Lenses:
+        offsets = None
+        if fraction and self.miscentring_angle is not None:
+            scale = factor * self.miscentring_angle
+            offsets = Miscentring(fraction, scale, self.miscentring_distribution)
         definition = mass_definition(self.mdef)
         return Lenses(self.profiles, cosmo, definition, offsets, self.two_halo, self.halo_profile)
 
@@ -187,8 +185,8 @@ class ShearLikelihood:
         """Return the model of the profiles. The arguments are as for `fit`."""
         miscentring = parameters.miscentred_fraction, parameters.miscentring_factor
         # Without the two-halo term, a new amplitude or tilt of the spectrum changes no profile.
-        key = cosmo if self.two_halo else cosmo.expansion_history
-        return vars(self)["_lenses"](_Setting(key, *miscentring, cosmo))
+        key = cosmo if self.two_halo else cosmo.expansion_history, miscentring
+        return self._recent_lenses(Keyed(key, partial(self._make_lenses, cosmo, *miscentring)))
 
     def mean_concentration(
         self, cosmo: Cosmology, parameters: ShearParameters, relation: ConcentrationRelation | None
@@ -261,7 +259,7 @@ class ShearLikelihood:
             )
             masses = replace(prior, lensing_bias=bias) if error else prior
             return shear_integrals.fit(
-                model, masses, self.concentration_priors, mean, bounds, self.start
+                model, masses, self.concentration_priors, mean, bounds, self._starting_grids
             )
 
         if not self.lensing_bias_error:
