@@ -4,7 +4,8 @@ Radii are physical, in Mpc. Masses are in Msun, and share the definition `mdef` 
 concentration. Surface densities are in Msun per physical pc^2. All arrays broadcast.
 
 `sources` is a source redshift, or `Sources` for an N(z). Each function takes the keywords
-`miscentring` (a `Miscentring`) and `two_halo` (a bool).
+`miscentring` (a `Miscentring`) and `two_halo` (a bool). `surface_density` describes the arguments
+that the functions share, and the error that they raise.
 """
 
 from typing import TypedDict, Unpack
@@ -114,33 +115,7 @@ def delta_sigma(
 ) -> Array:
     """Compute Delta Sigma, the mean of Sigma inside the radius less Sigma at it.
 
-    Parameters
-    ----------
-    radius : array_like
-        The projected distance from the centre, in physical Mpc.
-    mass : array_like
-        The mass of the halo in Msun.
-    concentration : array_like
-        The concentration, in the same definition as the mass.
-    z : array_like
-        The redshift of the lens.
-    cosmo : Cosmology
-        The cosmology.
-    mdef : str
-        The mass definition, such as "200c", "500c", "200m" or "vir".
-    **extras
-        `miscentring`, a `Miscentring`, offsets the centre. `two_halo=True` adds the matter around
-        the halo.
-
-    Returns
-    -------
-    ndarray
-        In Msun per physical pc^2.
-
-    Raises
-    ------
-    InputError
-        If an argument is unphysical or out of range.
+    The arguments are as in `surface_density`, and the result is in Msun per physical pc^2.
     """
     return _profiles(radius, mass, concentration, z, cosmo, mdef, **extras)[1]
 
@@ -150,24 +125,9 @@ def critical_surface_density(z: ArrayLike, cosmo: Cosmology, sources: Sources | 
 
         Sigma_crit = c^2 D_s / (4 pi G D_l D_ls)
 
-    Parameters
-    ----------
-    z : array_like
-        The redshift of the lens.
-    cosmo : Cosmology
-        The cosmology.
-    sources : Sources or array_like
-        An N(z), or the redshift of a single plane of sources.
-
-    Returns
-    -------
-    ndarray
-        In Msun per physical pc^2. It is infinite if no source is behind the lens.
-
-    Raises
-    ------
-    InputError
-        If a redshift is out of range.
+    `z` and `cosmo` are as in `surface_density`. `sources` is a `Sources` for an N(z), or the
+    redshift of a single plane of sources. The result is in Msun per physical pc^2, and is infinite
+    if no source is behind the lens.
     """
     with np.errstate(divide="ignore"):
         return 1 / efficiency(z, as_sources(sources), cosmo)[0]
@@ -185,34 +145,8 @@ def convergence(
 ) -> Array:
     """Compute kappa = Sigma / Sigma_crit, averaged over the sources.
 
-    Parameters
-    ----------
-    radius : array_like
-        The projected distance from the centre, in physical Mpc.
-    mass : array_like
-        The mass of the halo in Msun.
-    concentration : array_like
-        The concentration, in the same definition as the mass.
-    z : array_like
-        The redshift of the lens.
-    cosmo : Cosmology
-        The cosmology.
-    sources : Sources or array_like
-        An N(z), or the redshift of a single plane of sources.
-    mdef : str
-        The mass definition, such as "200c", "500c", "200m" or "vir".
-    **extras
-        `miscentring`, a `Miscentring`, offsets the centre. `two_halo=True` adds the matter around
-        the halo.
-
-    Returns
-    -------
-    ndarray
-
-    Raises
-    ------
-    InputError
-        If an argument is unphysical or out of range.
+    The arguments are as in `surface_density`, with `sources` as in `critical_surface_density`. The
+    result has no unit.
     """
     sigma = surface_density(radius, mass, concentration, z, cosmo, mdef, **extras)
     return sigma / critical_surface_density(z, cosmo, sources)
@@ -230,34 +164,8 @@ def shear(
 ) -> Array:
     """Compute the tangential shear gamma = Delta Sigma / Sigma_crit, averaged over the sources.
 
-    Parameters
-    ----------
-    radius : array_like
-        The projected distance from the centre, in physical Mpc.
-    mass : array_like
-        The mass of the halo in Msun.
-    concentration : array_like
-        The concentration, in the same definition as the mass.
-    z : array_like
-        The redshift of the lens.
-    cosmo : Cosmology
-        The cosmology.
-    sources : Sources or array_like
-        An N(z), or the redshift of a single plane of sources.
-    mdef : str
-        The mass definition, such as "200c", "500c", "200m" or "vir".
-    **extras
-        `miscentring`, a `Miscentring`, offsets the centre. `two_halo=True` adds the matter around
-        the halo.
-
-    Returns
-    -------
-    ndarray
-
-    Raises
-    ------
-    InputError
-        If an argument is unphysical or out of range.
+    The arguments are as in `surface_density`, with `sources` as in `critical_surface_density`. The
+    result has no unit.
     """
     excess = delta_sigma(radius, mass, concentration, z, cosmo, mdef, **extras)
     return excess / critical_surface_density(z, cosmo, sources)
@@ -275,36 +183,8 @@ def reduced_shear(
 ) -> Array:
     """Compute g = gamma / (1 - kappa), which is what the shapes of galaxies measure.
 
-    It is exact for one source plane. For an N(z), see `lensing.halo.reduced`.
-
-    Parameters
-    ----------
-    radius : array_like
-        The projected distance from the centre, in physical Mpc.
-    mass : array_like
-        The mass of the halo in Msun.
-    concentration : array_like
-        The concentration, in the same definition as the mass.
-    z : array_like
-        The redshift of the lens.
-    cosmo : Cosmology
-        The cosmology.
-    sources : Sources or array_like
-        An N(z), or the redshift of a single plane of sources.
-    mdef : str
-        The mass definition, such as "200c", "500c", "200m" or "vir".
-    **extras
-        `miscentring`, a `Miscentring`, offsets the centre. `two_halo=True` adds the matter around
-        the halo.
-
-    Returns
-    -------
-    ndarray
-
-    Raises
-    ------
-    InputError
-        If an argument is unphysical or out of range.
+    The arguments are as in `surface_density`, with `sources` as in `critical_surface_density`. The
+    result has no unit. It is exact for one source plane. For an N(z), see `lensing.halo.reduced`.
     """
     sigma, excess = _profiles(radius, mass, concentration, z, cosmo, mdef, **extras)
     return reduced(excess, sigma, *efficiency(z, as_sources(sources), cosmo))

@@ -22,7 +22,7 @@ _MIN_SCATTER = 1e-4
 
 
 def _gaussian_errors(c: Array, errors: Array, mean: Array, scatter: float) -> Array:
-    """ln of the convolution of the error with the scatter, which is cut off at c = 0.
+    """Return ln of the convolution of the error with the scatter, which is cut off at c = 0.
 
     The first of the `errors` holds where the true c is above the measured one, and the last below.
     """
@@ -30,7 +30,7 @@ def _gaussian_errors(c: Array, errors: Array, mean: Array, scatter: float) -> Ar
     parts: list[Array] = []
     for error in errors:
         variance = intrinsic + error**2
-        # Their product is a Gaussian in the true c, of this centre and width.
+        # The error times the scatter is a Gaussian in the true c, of this centre and width.
         width = np.sqrt(intrinsic / variance) * error
         centre = (mean * error**2 + c * intrinsic) / variance
         ln_whole = -((c - mean) ** 2 / variance + np.log(variance)) / 2
@@ -45,10 +45,11 @@ def _gaussian_errors(c: Array, errors: Array, mean: Array, scatter: float) -> Ar
 
 
 def _lognormal_errors(c: Array, errors: Array, mean: Array, scatter: float) -> Array:
-    """The same for a density in ln c, which `c` then holds, by quadrature about the peak."""
+    """Return ln of the convolution for errors in ln c, which `c` holds, by quadrature."""
     gap = c - np.log(mean)
     precision = np.where(gap < 0, errors[0], errors[-1]) ** -2
-    # y = ln(true c / mean). Gauss-Newton steps from the peak that two Gaussians would have.
+    # The nodes surround the peak in y = ln(true c / mean). Gauss-Newton steps find that peak,
+    # starting from where two Gaussians would have it.
     y = gap * precision / (precision + scatter**-2)
     for _ in range(2):
         ratio = np.exp(y)
@@ -76,13 +77,13 @@ class ConcentrationLikelihood:
     Attributes
     ----------
     clusters : Catalogue
-        All in one mass definition, which is that of c too.
+        The clusters, whose masses and concentrations all share one mass definition.
     c : ndarray, shape (cluster,)
         The measured concentrations.
     c_err : ndarray, shape (cluster,) or (2, cluster)
-        Their errors, or the upper and the lower ones.
+        The errors of c, or its upper and lower errors.
     correlation : ndarray or float
-        Of the errors on mass and concentration.
+        The correlation between the errors on mass and concentration.
     c_errors : {"gaussian", "lognormal"}
         Whether the errors are Gaussian in c or in ln c.
 
@@ -113,12 +114,12 @@ class ConcentrationLikelihood:
 
     @cached_property
     def sides(self) -> Array:
-        """(2, cluster): the upper and the lower error of each c."""
+        """The upper and the lower error of each c, with the shape (2, cluster)."""
         return np.broadcast_to(np.maximum(self.c_err, 1e-6), (2, len(self.c)))
 
     @cached_property
     def _measured(self) -> tuple[Array, Array]:
-        """c or ln c, and its errors, with one row if they have one side."""
+        """The measured c or ln c, and its errors, which have one row if they are symmetric."""
         c, (upper, lower) = self.c, self.sides
         if self.c_errors == "lognormal":
             two_sided = np.log1p(upper / c), -np.log1p(-np.minimum(lower / c, 0.95))
@@ -145,7 +146,7 @@ class ConcentrationLikelihood:
         Returns
         -------
         mean, fractional_error : ndarray, shape (..., cluster)
-            The second is that of the relation, which all share.
+            The mean c, and the relation's fractional error, which all clusters share.
         """
         clusters = self.clusters
         mass = clusters.mass(relation.cosmo.h) * np.exp(clusters.fractional_error * deviation)
@@ -171,7 +172,7 @@ class ConcentrationLikelihood:
         relation : ConcentrationRelation
             The mean c(M, z) at the trial cosmology.
         c_bias : float
-            The sample's mean c over that of all haloes.
+            The sample's mean c over the mean c of all haloes.
         c_scatter : float
             The standard deviation of c over its mean.
         c_slope, c_evolution : float

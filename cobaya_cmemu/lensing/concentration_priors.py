@@ -1,6 +1,8 @@
 """The three priors that a lens's concentration can have.
 
-Each has its own coordinate y for the integrals: a multiple of c, ln c, or none.
+Each prior has its own coordinate y for the integrals: a multiple of c, ln c, or none. Its `start`
+places the first grid in y, for lenses near `ln_mass` whose mean c is `mean`(ln M). Its `at` takes
+the `mean` c at each `ln_mass` of a grid.
 """
 
 import math
@@ -21,25 +23,13 @@ _LEAST = 0.02
 
 
 def tilt(ln_mass: Array, z: Array, c_slope: float, c_evolution: float) -> Array:
-    """Compute the factor (M / 5e14 Msun)^c_slope ((1 + z) / 1.5)^c_evolution.
-
-    Parameters
-    ----------
-    ln_mass, z : ndarray
-        They broadcast. The mass is in Msun.
-    c_slope, c_evolution : float
-        The two powers.
-
-    Returns
-    -------
-    ndarray
-    """
+    """Compute the factor (M / 5e14 Msun)^c_slope ((1 + z) / 1.5)^c_evolution."""
     ln_ratios = ln_mass - math.log(PIVOT_MASS), np.log((1 + z) / (1 + PIVOT_Z))
     return np.exp(c_slope * ln_ratios[0] + c_evolution * ln_ratios[1])
 
 
 def _typical(ln_mass: Array, slope: float) -> Array:
-    """A rough shape for c(M). It only keeps the grid near the relation, and cancels in a sum."""
+    """Give a rough shape for c(M), which keeps the grid near the relation and cancels in a sum."""
     return np.exp((slope - 0.08) * (ln_mass - math.log(PIVOT_MASS)))
 
 
@@ -50,11 +40,11 @@ class OnRelation:
     templates = boxes.SMALL_LINE, boxes.LARGE_LINE
 
     def start(self, ln_mass: Array, mean: Callable[[Array], Array]) -> tuple[Array, Array]:
-        """Return the centre and width in y, for lenses near `ln_mass` with this `mean` c(ln M)."""
+        """Return the centre and width in y, which is not used."""
         return np.zeros(1), np.ones(1)
 
     def at(self, grid: boxes.Grid, ln_mass: Array, mean: Array) -> tuple[Array, Array]:
-        """Return c, and ln of the prior in each cell of a `grid`, given the `mean` at `ln_mass`."""
+        """Return c, and ln of the prior's weight, in each cell of the grid."""
         return mean, np.zeros(1)
 
 
@@ -68,12 +58,12 @@ class AboutRelation:
     templates = boxes.SMALL, boxes.LARGE
 
     def start(self, ln_mass: Array, mean: Callable[[Array], Array]) -> tuple[Array, Array]:
-        """Return the centre and width in y, for lenses near `ln_mass` with this `mean` c(ln M)."""
+        """Return the centre and width in y, which is c over its typical trend with mass."""
         centre = mean(ln_mass) / _typical(ln_mass, self.slope)
         return centre, self.scatter * centre
 
     def at(self, grid: boxes.Grid, ln_mass: Array, mean: Array) -> tuple[Array, Array]:
-        """Return c, and ln of the prior in each cell of a `grid`, given the `mean` at `ln_mass`."""
+        """Return c, and ln of the prior's weight, in each cell of the grid."""
         scale = _typical(ln_mass, self.slope)
         centre = mean / scale
         width = self.scatter * centre
@@ -95,7 +85,7 @@ class Free:
         return np.array([FREE_CENTRE]), np.array([FREE_WIDTH])
 
     def at(self, grid: boxes.Grid, ln_mass: Array, mean: Array) -> tuple[Array, Array]:
-        """Return c, and ln of the prior in each cell of a `grid`."""
+        """Return c, and ln of the prior's weight, in each cell of the grid."""
         deviation = (grid.y - FREE_CENTRE) / FREE_WIDTH
         ln_prior = np.log(grid.y_step / FREE_WIDTH) - LN_ROOT_TWO_PI - deviation**2 / 2
         return np.exp(grid.y.clip(-4, 8)), ln_prior

@@ -8,12 +8,15 @@ from typing import Any
 import numpy as np
 from scipy import optimize
 
+from ..concentration import ConcentrationRelation
+from ..cosmology import Cosmology
 from ..numerics.arrays import Array
 from . import shear_integrals
 from .concentration_priors import OnRelation
 from .lenses import Lenses
+from .mass_priors import Counts
 from .shear_integrals import Posteriors
-from .shear_likelihood import ShearLikelihood
+from .shear_likelihood import ShearLikelihood, ShearParameters
 
 TENSION = 3.0
 """A difference of this many standard deviations is flagged."""
@@ -27,15 +30,10 @@ _POINTS_ALONE = 12
 class LensChecks:
     """What each lens says, averaged over some points of a chain. Arrays are by lens.
 
-    Attributes
-    ----------
-    joint, alone : Posteriors
-        With the catalogue's masses or signals, and from each lens's own shear with a prior that is
-        flat in mass.
-    chi2, dof : ndarray
-        Of the NFW halo that fits best, with its mass free and, unless it has no scatter, its c.
-    tension : ndarray
-        The lensing mass less the one that the catalogue predicts, in standard deviations of ln M.
+    `joint` uses the catalogue's masses or signals. `alone` uses the lens's own shear, with a prior
+    that is flat in mass. `chi2` and `dof` belong to the halo that fits best, whose mass is free, as
+    is its c unless c has no scatter. `tension` is the lensing mass less the catalogue's prediction,
+    in standard deviations of ln M.
     """
 
     joint: Posteriors
@@ -45,35 +43,30 @@ class LensChecks:
     tension: Array
 
 
-def mass_offset(likelihood: ShearLikelihood, **point: Any) -> tuple[float, float]:
-    """Measure how far the lensing of a whole sample is from what its catalogue predicts.
+def mass_offset(
+    likelihood: ShearLikelihood,
+    cosmo: Cosmology,
+    parameters: ShearParameters,
+    relation: ConcentrationRelation | None = None,
+    log10M: Mapping[int, float] | None = None,
+    counts: Counts | None = None,
+) -> tuple[float, float]:
+    """Fit a factor, from 0.1 to 10, on the masses that a catalogue or its signals predict.
 
-    Parameters
-    ----------
-    likelihood : ShearLikelihood
-        One that has masses or detections.
-    **point
-        The arguments of its `fit`.
-
-    Returns
-    -------
-    ratio : float
-        The factor on the predicted masses that fits best, from 0.1 to 10.
-    significance : float
-        How many standard deviations that is from 1.
+    The results are that factor, and the number of standard deviations by which it differs from 1.
+    The arguments after the first are as for `ShearLikelihood.fit`.
     """
-    parameters = point.pop("parameters")
 
     def deviance(ln_ratio: float) -> float:
         scaled = replace(parameters, lensing_bias=parameters.lensing_bias * math.exp(ln_ratio))
-        return -2 * likelihood.fit(parameters=scaled, **point).ln_likelihood
+        return -2 * likelihood.fit(cosmo, scaled, relation, log10M, counts).ln_likelihood
 
     best = optimize.minimize_scalar(deviance, bounds=(-2.3, 2.3), options={"xatol": 3e-3})
     return math.exp(best.x), math.sqrt(max(deviance(0) - best.fun, 0))
 
 
 def _least_chi2(model: Lenses, lens: int, first: Array, free: int, bounds: Array) -> float:
-    """From the `first` guess of ln M and ln c, of which the first one or two are free."""
+    """Minimise chi^2 from a `first` guess of ln M and ln c, varying the first `free` of the two."""
     profile = model.data.profiles[lens]
     whitening = profile.whitening()
 
@@ -88,16 +81,7 @@ def _least_chi2(model: Lenses, lens: int, first: Array, free: int, bounds: Array
 def check_lenses(likelihood: ShearLikelihood, points: Sequence[Mapping[str, Any]]) -> LensChecks:
     """Find each lens's mass, concentration, chi^2 and tension with its catalogue.
 
-    Parameters
-    ----------
-    likelihood : ShearLikelihood
-        The lenses.
-    points : sequence of mapping
-        Draws from the posterior, or just one point. Each holds the arguments of its `fit`.
-
-    Returns
-    -------
-    LensChecks
+    The `points` are one or more draws from the posterior, each as the arguments of `fit`.
     """
     joint = Posteriors.from_moments(np.mean([likelihood.fit(**p).moments for p in points], axis=0))
     blind = replace(likelihood, masses=None, detections=None)

@@ -26,11 +26,13 @@ class Lenses:
     Attributes
     ----------
     data : ProfileSet
+        The measured profiles.
     cosmo : Cosmology
+        The trial cosmology.
     definition : MassDefinition
-        Of the masses and concentrations.
+        The definition of the masses and concentrations.
     miscentring : Miscentring, optional
-        Its scale is an angle in radians, with one entry for each lens.
+        The offsets, whose scale is an angle in radians, with one entry for each lens.
     two_halo : bool
         Whether to add the surrounding matter.
     halo_profile : HaloProfile
@@ -54,7 +56,7 @@ class Lenses:
         return np.array([z, self.cosmo.angular_diameter_distance(z), *strength])[..., None, None]
 
     def _shear(self, lens: Array, angle: Array, ln_mass: Array, concentration: Array) -> Array:
-        """(row, angle, node): the reduced shear of `lens`[row], for (row, node) masses and c."""
+        """Return the reduced shear by (row, angle, node), for masses and c by (row, node)."""
         z, distance, *strength = self._geometry[:, lens]
         offsets = self.miscentring
         if offsets is not None:
@@ -70,14 +72,14 @@ class Lenses:
         Parameters
         ----------
         lens : int
-            Which.
+            The index of the lens.
         ln_mass, concentration : float
-            Of the halo that lensing sees. The mass is in Msun.
+            ln(M / Msun) and c of the halo that lensing sees.
 
         Returns
         -------
         ndarray, shape (point,)
-            In the unit of its data.
+            The signal, in the unit of the lens's data.
         """
         angle, average = self.data.profiles[lens].nodes()
         halo = np.array([[ln_mass]]), np.array([[concentration]])
@@ -91,7 +93,7 @@ class Lenses:
         lens : ndarray of int, shape (row,)
             Which lens each row is for.
         ln_mass, concentration : ndarray, shape (row, node)
-            Of the haloes. The masses are in Msun.
+            ln(M / Msun) and c of the haloes.
 
         Returns
         -------

@@ -20,13 +20,14 @@ from ..clusters.conventions import MassConventions, require_scorable
 from ..clusters.measurements import MassParameters, Measurements, ObservedMasses
 from ..clusters.true_masses import MassInference
 from ..cosmology import Cosmology
+from ..errors import InputError
 from ..mass_function import HaloAbundance
 from ..numerics.arrays import LN_ROOT_TWO_PI, Array, ln_sum
 from ..numerics.caching import RecentResults
 from ..numerics.quadrature import gauss_hermite
 
 _MIN_WIDTH = 1e-4
-# They correct a Gaussian p(t) to the exact one, which differs little from it.
+# These nodes correct a Gaussian p(t) to the exact p(t), which is close to it.
 _NODES, _LN_WEIGHTS = gauss_hermite(4)
 # A sum over fixed nodes is good to about 1e-3 if the scatter spans this many of their cells, and if
 # the two end nodes hold less than this share of it.
@@ -44,7 +45,7 @@ class Counts(NamedTuple):
 
 @cache
 def _powers_and_ends(size: int) -> Array:
-    """(4, node): 1, the node's index, its square, and 1 for the two end nodes alone."""
+    """Return four rows: 1, each node's index, its square, and 1 for the two end nodes alone."""
     index = np.arange(size)
     return np.array([index**0, index, index**2, (index == 0) | (index == size - 1)], float)
 
@@ -57,15 +58,10 @@ def _ln_gaussian(x: Array, centre: Array, width: Array) -> Array:
 class MassPrior:
     """The prior on the mass of each lens.
 
-    Attributes
-    ----------
-    centre, width : ndarray, shape (lens,)
-        The mean and standard deviation of t. The centre is NaN for a lens with no prior of its own.
-    ln_density : callable, optional
-        From lenses and values of t to ln p(t), if that is not Gaussian.
-    nodes, weights : ndarray, shape (lens, node), optional
-        The same p(t) on even grids, which serve if the lensing scatter is wider than their cells.
-    lensing_bias, lensing_scatter : float
+    `centre` and `width` are the mean and standard deviation of t, and the centre is NaN for a lens
+    with no prior of its own. If p(t) is not Gaussian, `ln_density`(lens, t) gives its logarithm.
+    `nodes` and `weights`, of shape (lens, node), hold the same p(t) on even grids, which serve if
+    the lensing scatter is wider than their cells.
     """
 
     centre: Array
@@ -83,21 +79,9 @@ class MassPrior:
         return self.centre + math.log(self.lensing_bias), width
 
     def at(self, lens: Array, x: Array) -> tuple[Array, Array, Array]:
-        """Evaluate the prior.
+        """Return ln p(x), and the mean and variance of t given x.
 
-        Parameters
-        ----------
-        lens : ndarray of int, shape (row,)
-            Which lens each row is for.
-        x : ndarray, shape (row, node)
-            ln of lensing masses in Msun.
-
-        Returns
-        -------
-        ln_prior : ndarray, shape (row, node)
-            ln p(x).
-        mean, variance : ndarray, shape (row, node)
-            Of t, given x.
+        The results and `x` have the shape (row, node), and `lens` says which lens each row is for.
         """
         if (summed := self._sum_over_nodes(lens, x)) is not None:
             return summed
@@ -118,14 +102,14 @@ class MassPrior:
         return ln_prior + ln_total, mean + shift, np.vecdot(weights, offset**2) - shift**2
 
     def _sum_over_nodes(self, lens: Array, x: Array) -> tuple[Array, Array, Array] | None:
-        """What `at` gives, as a plain sum. None if the nodes are too coarse, or end too soon."""
+        """Compute `at` as a plain sum, or return None if the nodes are too coarse or end early."""
         if self.nodes is None or self.weights is None:
             return None
         t, scatter = self.nodes[lens], self.lensing_scatter
         start, step = t[:, :1], t[:, 1:2] - t[:, :1]
         if scatter < _CELLS_IN_SCATTER * step.max():
             return None
-        # By node, lens and x.
+        # The axes of the terms are the node, the lens and x.
         scale = math.sqrt(0.5) / scatter
         terms = scale * (x - math.log(self.lensing_bias)) - (scale * t.T)[..., None]
         terms *= -terms
@@ -140,7 +124,7 @@ class MassPrior:
         return ln_prior, start + step * mean, step * step * (second / total - mean * mean)
 
     def draw(self, rng: np.random.Generator) -> Array:
-        """Return a random x for each lens, from `rng`. It is NaN for one with no prior."""
+        """Draw a random x for each lens, or NaN for a lens with no prior."""
         lens, (centre, width) = np.flatnonzero(~np.isnan(self.centre)), self.lensing
         x = centre[lens, None] + width[lens, None] * np.linspace(-6, 6, 601)
         # The largest of ln p plus Gumbel noise is a draw from p.
@@ -150,19 +134,7 @@ class MassPrior:
         return drawn
 
     def given(self, ln_mass: Mapping[int, float]) -> tuple["MassPrior", float]:
-        """Fix the true masses of some lenses.
-
-        Parameters
-        ----------
-        ln_mass : mapping
-            From the index of a lens to its t.
-
-        Returns
-        -------
-        prior : MassPrior
-        ln_density : float
-            The sum of ln p(t) over those that had a prior.
-        """
+        """Fix t for the lenses with these indices, and sum ln p(t) over any that had a prior."""
         if not ln_mass:
             return self, 0.0
         lens, t = np.array(list(ln_mass)), np.array(list(ln_mass.values()))
@@ -177,15 +149,7 @@ class MassPrior:
 
 @dataclass(frozen=True, eq=False)
 class ListedMasses:
-    """A catalogue's masses for some of the lenses.
-
-    Attributes
-    ----------
-    lenses : ndarray of int, shape (cluster,)
-        Which lens each cluster is.
-    clusters : Catalogue
-    conventions : MassConventions
-    """
+    """A catalogue's masses for some of the lenses. `lenses` says which lens each cluster is."""
 
     lenses: Array
     clusters: Catalogue
@@ -204,16 +168,8 @@ class ListedMasses:
 class KnownMasses:
     """Turns what a survey measured of some lenses into a `MassPrior`, at any point of a chain.
 
-    Parameters
-    ----------
-    count : int
-        The number of lenses.
-    lenses : ndarray of int, shape (cluster,)
-        Which of them each cluster is.
-    measurements : Measurements
-        The clusters' observed masses or signals.
-    corrected : ObservedMasses, optional
-        The same masses, if the catalogue lists them with their Eddington bias removed.
+    Of `count` lenses, `lenses` says which one each measured cluster is. Catalogue masses come with
+    their `fiducial` cosmology, and as `corrected` too if they are listed without Eddington bias.
     """
 
     def __init__(
@@ -221,11 +177,13 @@ class KnownMasses:
         count: int,
         lenses: Array,
         measurements: Measurements,
+        fiducial: Cosmology | None = None,
         corrected: ObservedMasses | None = None,
     ) -> None:
         self.lenses, self.measurements, self._corrected = lenses, measurements, corrected
+        self._fiducial_cosmo = fiducial
         self._inference = MassInference(measurements)
-        # A step in the calibration of lensing leaves this as it was.
+        # A step in the calibration of lensing leaves the inferred masses as they were.
         self._recent = RecentResults(self._inferred, 3)
         self._cluster_of = np.zeros(count, int)
         self._cluster_of[lenses] = np.arange(len(lenses))
@@ -256,23 +214,17 @@ class KnownMasses:
 
     @cached_property
     def _fiducial(self) -> HaloAbundance:
-        return HaloAbundance(vars(self.measurements)["conventions"].fiducial)
+        assert self._fiducial_cosmo is not None
+        return HaloAbundance(self._fiducial_cosmo)
 
     def alone(self, cosmo: Cosmology, parameters: MassParameters) -> MassPrior:
         """Return the prior from a catalogue's masses, in a run with no mass function of its own.
 
-        Parameters
-        ----------
-        cosmo : Cosmology
-            The trial cosmology, which only rescales the masses.
-        parameters : MassParameters
-            Their relation to the true ones.
-
-        Returns
-        -------
-        MassPrior
-            Eddington bias is that of the catalogue's own cosmology.
+        The trial `cosmo` only rescales the masses. Eddington bias is computed at the catalogue's
+        own cosmology.
         """
+        if self._fiducial_cosmo is None:
+            raise InputError("Lenses that have a survey's signals need that survey's `counts`.")
         z = self.measurements.z
         intercept, slope, scatter = self.measurements.scaling(cosmo, z, parameters)
         if self._corrected is not None and not scatter:

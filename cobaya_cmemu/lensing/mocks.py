@@ -1,8 +1,8 @@
 """Mock lensing measurements, drawn from the models that the two likelihoods score."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from scipy import stats
@@ -14,39 +14,26 @@ from ..errors import InputError
 from ..numerics.arrays import Array
 from .concentration_likelihood import ConcentrationLikelihood
 from .concentration_priors import tilt
+from .mass_priors import Counts
 from .profiles import Profile, ProfileSet
 from .shear_likelihood import ShearLikelihood, ShearParameters
 from .sources import Sources
 
-# It stands for the distant sources of a Delta Sigma that names none.
+# This plane stands for the distant sources of a Delta Sigma that names none.
 _DISTANT = Sources([100.0], [1.0])
 
 
 def _about(mean: Array, scatter: float, rng: np.random.Generator) -> Array:
-    """Gaussian with a fractional `scatter`, cut off at zero."""
+    """Draw from a Gaussian about each `mean`, with a fractional `scatter`, cut off at zero."""
     scatter = max(scatter, 1e-9)
     return mean * stats.truncnorm.rvs(-1 / scatter, np.inf, 1, scatter, len(mean), random_state=rng)
 
 
 def on_detections(likelihood: ShearLikelihood, mock: Measurements) -> ShearLikelihood:
-    """Move each lens to the detection of a mock survey that is most like it.
+    """Move each lens to the detection of a `mock` survey that is most like it.
 
-    Parameters
-    ----------
-    likelihood : ShearLikelihood
-        The lenses. If they have no `detections`, they go to clusters at twice the weakest signal.
-    mock : Measurements
-        The mock survey.
-
-    Returns
-    -------
-    ShearLikelihood
-        The profiles keep their radii, errors and sources.
-
-    Raises
-    ------
-    InputError
-        If the mock has fewer clusters than there are lenses.
+    The profiles keep their radii, errors and sources. Lenses that have no `detections` go to
+    clusters at twice the weakest signal.
     """
     real, mock = likelihood.detections, mock.take(~np.isnan(mock.z))
     if len(mock) < len(lens_z := likelihood.profiles.z):
@@ -71,24 +58,13 @@ def draw_shear(
     cosmo: Cosmology,
     parameters: ShearParameters,
     relation: ConcentrationRelation | None = None,
-    log10M: Any = None,
-    counts: Any = None,
+    log10M: Mapping[int, float] | None = None,
+    counts: Counts | None = None,
 ) -> list[Profile]:
-    """Draw a new halo and new noise for each lens.
+    """Draw a new halo and new noise for each lens, as a plain reduced shear with sources.
 
-    Parameters
-    ----------
-    likelihood : ShearLikelihood
-        It gives the radii, errors and sources. A lens with no prior keeps its fitted mass.
-    rng : numpy.random.Generator
-        The source of randomness.
-    cosmo, parameters, relation, log10M, counts
-        As for `ShearLikelihood.fit`.
-
-    Returns
-    -------
-    list of Profile
-        Each holds a plain reduced shear, with sources.
+    The likelihood gives the radii, errors and sources, and a lens with no prior keeps its fitted
+    mass. The arguments after `rng` are as for `ShearLikelihood.fit`.
     """
     given = {lens: value * math.log(10) for lens, value in (log10M or {}).items()}
     prior = likelihood.mass_prior(cosmo, parameters, counts).given(given)[0]
@@ -99,12 +75,13 @@ def draw_shear(
     mean = likelihood.mean_concentration(cosmo, parameters, relation or None)
     if not likelihood.needs_relation and likelihood.fixed_concentration is None:
         mean = replace(mean, relation=4.0)
-    c: Any = mean.relation
-    c = c if isinstance(c, float) else c.mean(np.exp(x), z, likelihood.mdef)
+    if isinstance(mean.relation, ConcentrationRelation):
+        c = mean.relation.mean(np.exp(x), z, likelihood.mdef)
+    else:
+        c = np.full(len(x), mean.relation)
+    c = mean.bias * c * tilt(x, z, mean.c_slope, mean.c_evolution)
     exact = likelihood.stacked or likelihood.fixed_concentration is not None
-    c = _about(
-        mean.bias * c * tilt(x, z, mean.c_slope, mean.c_evolution), SCATTER * (not exact), rng
-    )
+    c = _about(c, 0 if exact else SCATTER, rng)
     plain = [
         replace(
             each,
@@ -123,28 +100,23 @@ def draw_shear(
 
 
 def draw_concentrations(
-    likelihood: ConcentrationLikelihood, rng: np.random.Generator, **point: Any
+    likelihood: ConcentrationLikelihood,
+    rng: np.random.Generator,
+    relation: ConcentrationRelation,
+    c_bias: float = 1.0,
+    c_scatter: float = SCATTER,
+    c_slope: float = 0.0,
+    c_evolution: float = 0.0,
 ) -> Array:
-    """Draw a new measured concentration for each cluster.
+    """Draw a new measured c for each cluster, and return it with its error as (2, cluster).
 
-    Parameters
-    ----------
-    likelihood : ConcentrationLikelihood
-        It gives the masses, redshifts and errors. Two-sided errors are averaged.
-    rng : numpy.random.Generator
-        The source of randomness.
-    **point
-        The arguments of its `ln_likelihood`.
-
-    Returns
-    -------
-    ndarray, shape (2, cluster)
-        The concentrations and their errors.
+    The likelihood gives the masses, redshifts and errors, and two-sided errors are averaged. The
+    arguments after `rng` are as for `ConcentrationLikelihood.ln_likelihood`.
     """
-    scatter, size = point.pop("c_scatter", SCATTER), len(likelihood.c)
+    size = len(likelihood.c)
     in_mass, own = rng.normal(size=(2, size))
-    mean, model_error = likelihood.mean(in_mass, **point)
-    true = _about(mean * np.exp(model_error * rng.normal()), scatter, rng)
+    mean, model_error = likelihood.mean(in_mass, relation, c_bias, c_slope, c_evolution)
+    true = _about(mean * np.exp(model_error * rng.normal()), c_scatter, rng)
     correlation, error = likelihood.correlation, likelihood.sides.mean(axis=0)
     noise = error * (np.sqrt(1 - correlation**2) * own - correlation * in_mass)
     if likelihood.c_errors == "gaussian":

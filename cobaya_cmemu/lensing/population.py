@@ -1,6 +1,6 @@
 """The prior on lenses that have no catalogue mass: they come from one log-normal population.
 
-Any fixed prior would bias whatever many faint lenses share. So the population's centre mu and width
+A fixed prior would bias whatever many faint lenses share. So the population's centre mu and width
 tau are integrated out, together with the lensing ln M of each lens, x:
 
     L = Integral dmu dtau p(mu, tau) Product_i Integral dx l_i(x) Normal(x | mu, s),
@@ -29,7 +29,7 @@ _DEPTH = 60.0
 
 @cache
 def _refinement(rows: int) -> Array:
-    """(row, finer row): local cubic interpolation, which a steep fall elsewhere cannot disturb."""
+    """Build a matrix for local cubic interpolation, which a distant steep fall cannot disturb."""
     fine = np.arange((rows - 1) * _REFINEMENT + 1)
     index, weights = cubic_weights(fine / _REFINEMENT, 0, 1, rows)
     matrix = np.zeros((rows, len(fine)))
@@ -38,7 +38,7 @@ def _refinement(rows: int) -> Array:
 
 
 def _spread(x: Array, weights: Array, start: float, size: int) -> Array:
-    """(quantity, lens, size): share each node among three cells, as a quadratic B-spline."""
+    """Share each node among three cells by a quadratic B-spline, giving (quantity, lens, cell)."""
     position = (x - start) / _STEP
     nearest = position.round()
     t = position - nearest
@@ -50,23 +50,10 @@ def _spread(x: Array, weights: Array, start: float, size: int) -> Array:
 
 
 class Population:
-    """Some lenses without masses, and the posterior of their population.
+    """The posterior of a population of lenses without masses, and their joint `ln_likelihood`.
 
-    Parameters
-    ----------
-    x, ln_likelihood : ndarray, shape (lens, row)
-        Evenly spaced lensing ln(M / Msun) for each lens, and ln l(x) dx there.
-    bounds : (float, float)
-        The range of lensing masses that is allowed, in Msun.
-    h : float
-        H0 / 100.
-    lensing_scatter : float
-        In ln M.
-
-    Attributes
-    ----------
-    ln_likelihood : float
-        Of all the lenses together.
+    The arguments `x` and `ln_likelihood` have a row for each lens. They hold evenly spaced lensing
+    ln(M / Msun), and ln of l(x) dx there. `bounds` limits the lensing masses, in Msun.
     """
 
     def __init__(
@@ -94,7 +81,7 @@ class Population:
         return _spread(self._x, quantities * self._weights, self._grid[0], len(self._grid))
 
     def _first_box(self) -> Array:
-        """From each lens's posterior under a prior that is flat in mass."""
+        """Guess mu and v from each lens's posterior under a prior that is flat in mass."""
         weights = self._spread * np.exp(self._grid - self._grid[-1])
         means = weights @ self._grid / weights.sum(axis=1)
         narrowing = len(means) ** -0.35
@@ -102,7 +89,7 @@ class Population:
         return boxes.box([means.mean()], narrowing, v, _V_WIDTH * narrowing)
 
     def _kernel(self, mu: Array, variance: Array) -> Array:
-        """(node, point): the population's density, less the variance that `_spread` has added."""
+        """Return the population's density by (node, point), less the variance from `_spread`."""
         variance = variance - _STEP**2 / 4
         exponent = -((self._grid[:, None] - mu) ** 2) / (2 * variance)
         return np.exp(np.maximum(exponent, -200)) / np.sqrt(2 * math.pi * variance)
@@ -118,17 +105,10 @@ class Population:
         return [np.log(each).sum(axis=0).reshape(mu.shape) + ln_prior + ln_cell, mu, variance]
 
     def moments(self, c: Array, c_squared: Array) -> Array:
-        """Average over each lens's posterior.
+        """Return the posterior means of x, t, t^2, c, c^2 and t c, with the shape (6, lens).
 
-        Parameters
-        ----------
-        c, c_squared : ndarray, shape (lens, row)
-            The means of c and c^2 at each x.
-
-        Returns
-        -------
-        ndarray, shape (6, lens)
-            The means of x, t, t^2, c, c^2 and t c, where t is the true ln M plus ln lensing_bias.
+        Here t is the true ln M plus ln lensing_bias. The arguments are the means of c and c^2 at
+        each lens's values of x.
         """
         matters = self._ln_posterior > -_DEPTH / 3
         mu, variance = self._mu[matters], self._variance[matters]

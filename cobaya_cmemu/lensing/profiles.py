@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import LinAlgError, cholesky, solve_triangular
@@ -20,23 +20,12 @@ _BIN_NODES, _BIN_WEIGHTS = gauss_legendre(0, 1, 3)
 
 @dataclass(frozen=True, eq=False)
 class Profile:
-    """The measurements of one lens.
+    """The measurements of one lens, at angles in radians, which follow any trial cosmology.
 
-    Attributes
-    ----------
-    name : str
-    z : float
-    angle, signal : ndarray, shape (point,)
-        Radii are angles in radians, so that they follow any trial cosmology.
-    covariance : ndarray, shape (point, point)
-    origin : str
-        The file that the errors came from, for messages.
-    sources : Sources, optional
-        Without any, the signal is a Delta Sigma from distant sources.
-    response : ndarray or float
-        The signal for a reduced shear of 1. It holds the calibration, boost and any Sigma_crit.
-    bin_edges : ndarray, shape (point, 2), optional
-        In radians, if the signal is a mean over annuli.
+    `origin` names the file that the errors came from, for messages. Without `sources`, the signal
+    is a Delta Sigma from distant sources. `response` is the signal for a reduced shear of 1, so it
+    holds the calibration, the boost and any Sigma_crit. If the signal is a mean over annuli,
+    `bin_edges` holds their angles, with the shape (point, 2).
     """
 
     name: str
@@ -50,7 +39,7 @@ class Profile:
     bin_edges: Array | None = None
 
     def nodes(self) -> tuple[Array, Array]:
-        """Return the angles at which the model is needed, and the matrix to the signal."""
+        """Return the angles at which the shear is needed, and the matrix from it to the signal."""
         if self.bin_edges is None:
             return self.angle, np.diag(self.response * np.ones(len(self.angle)))
         inner, outer = self.bin_edges.T[..., None]
@@ -79,16 +68,16 @@ class Profile:
 
 
 class Units(NamedTuple):
-    """The units in which some profiles were given: their names, and the radians in one radius."""
+    """The names of the units in which profiles were given, and the radians in a unit of radius."""
 
     radians: Array | float = math.radians(1 / 60)
     radius: str = "arcmin"
     signal: str = "reduced shear"
 
     @classmethod
-    def named(cls, radians: Array, options: Mapping[str, Any]) -> "Units":
-        """Return those of ClusterShear's `options`, given each lens's `radians` in one radius."""
-        radius = options["radius_unit"]
+    def named(cls, radians: Array, options: Mapping[str, object]) -> "Units":
+        """Read the units from ClusterShear's `options`. `radians` has an entry for each lens."""
+        radius = str(options["radius_unit"])
         if options["comoving"] and "pc" in radius:
             radius = f"comoving {radius}"
         if options["observable"] != "delta_sigma":
@@ -118,9 +107,9 @@ def _block(profiles: Sequence[Profile], whitenings: Sequence[Array]) -> Block:
 
 
 def _condensed(sources: Sources, z_lens: float) -> tuple[Array, Array]:
-    """A few source planes that lens as a whole N(z) does, in any cosmology.
+    """Find a few source planes that lens as a whole N(z) does, in any cosmology.
 
-    Behind the lens the strength is smooth in 1 / z, so a Gauss rule for N(z) in that serves.
+    Behind the lens the strength is smooth in 1 / z, so a Gauss rule in 1 / z serves.
     """
     z, counts = np.asarray(sources.z), np.asarray(sources.counts)
     behind = (z > z_lens) & (counts > 0)
@@ -132,18 +121,10 @@ def _condensed(sources: Sources, z_lens: float) -> tuple[Array, Array]:
 
 @dataclass(frozen=True, eq=False)
 class ProfileSet:
-    """Some profiles, ready for chi^2. Make one with `pack`.
+    """Some profiles, ready for chi^2. Make a set with `pack`.
 
-    Attributes
-    ----------
-    profiles : sequence of Profile
-    z, ln_normalisation : ndarray, shape (lens,)
-        The second is that of each Gaussian likelihood.
-    blocks : list of Block
-    block_of, place_of : ndarray of int, shape (lens,)
-        Which block holds each lens, and in which row.
-    sources : Sources, optional
-        With a row for each lens.
+    The arrays and `sources` have a row for each lens. `ln_normalisation` normalises the lens's
+    Gaussian likelihood, `block_of` says which block holds the lens, and `place_of` in which row.
     """
 
     profiles: Sequence[Profile]
@@ -156,22 +137,7 @@ class ProfileSet:
 
     @classmethod
     def pack(cls, profiles: Sequence[Profile]) -> "ProfileSet":
-        """Pack some profiles.
-
-        Parameters
-        ----------
-        profiles : sequence of Profile
-            Either all of them have sources, or none.
-
-        Returns
-        -------
-        ProfileSet
-
-        Raises
-        ------
-        InputError
-            If one is too long, or its covariance is not positive definite.
-        """
+        """Pack some profiles, of which either all or none have sources."""
         for each in profiles:
             if len(each.angle) > MAX_POINTS:
                 raise InputError(f"{each.name} has more than {MAX_POINTS} radii. Bin its profile.")

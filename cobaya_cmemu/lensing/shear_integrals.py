@@ -28,7 +28,7 @@ from .population import Population
 
 # The most of a lens's posterior that may lie at masses which the relation lacks.
 _UNCOVERED_SHARE = 1e-3
-# It stands in for the mean there, to find that share.
+# This c stands in for the mean at those masses, to find that share.
 _TYPICAL_C = 4.0
 # For a few lenses a second attempt costs more than a few more nodes, so their grids reach further.
 _FEW, _ROOMY = 100, boxes.Template(13, 1.05, 9, 1.1)
@@ -56,7 +56,7 @@ class Posteriors(NamedTuple):
 
     @classmethod
     def from_moments(cls, moments: Array) -> "Posteriors":
-        """Return them from the means of x, t, t^2, c, c^2 and t c, where t is the true ln M."""
+        """Make posteriors from the means of x, t, t^2, c, c^2 and t c, with t the true ln M."""
         x, t, tt, c, cc, tc = moments
         errors = np.sqrt(np.maximum([tt - t * t, cc - c * c], 0))
         correlation = (tc - t * c) / np.maximum(errors[0] * errors[1], 1e-7)
@@ -65,14 +65,7 @@ class Posteriors(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class ShearFit:
-    """The likelihood of some lenses at one point.
-
-    Attributes
-    ----------
-    ln_likelihood : float
-    grids : ndarray, shape (5, lens)
-        The boxes that fit their posteriors.
-    """
+    """ln L of some lenses at one point, and the (5, lens) `grids` that fit their posteriors."""
 
     ln_likelihood: float
     grids: Array
@@ -80,7 +73,7 @@ class ShearFit:
 
     @cached_property
     def moments(self) -> Array:
-        """(6, lens): what `Posteriors.from_moments` takes. They can be averaged over a chain."""
+        """The (6, lens) input of `Posteriors.from_moments`, which can be averaged over a chain."""
         moments = np.empty((6, self.grids.shape[1]))
         for lens, compute in self._parts:
             moments[:, lens] = compute()
@@ -93,7 +86,7 @@ class ShearFit:
 
 
 class _Rows(NamedTuple):
-    """The integrand's results: two by (lens, row, column), and the rest by (lens, row)."""
+    """The integrand: `ln_f` and `c` are by (lens, row, column); the rest by (lens, row)."""
 
     ln_f: Array
     c: Array
@@ -110,14 +103,14 @@ class _Rows(NamedTuple):
         return ln_rows, weighted.sum(axis=2), (weighted * self.c).sum(axis=2)
 
     def flat_in_mass(self, calibration: MassPrior) -> "_Rows":
-        """Return them under a prior that is flat in the lensing mass, for this `calibration`."""
+        """Apply a prior that is flat in the lensing mass, with the `calibration` of lensing."""
         true = self.x - math.log(calibration.lensing_bias)
         variance = np.full(true.shape, calibration.lensing_scatter**2)
         ln_f = self.ln_f + self.x[..., None]
         return self._replace(ln_f=ln_f, true_mean=true, true_variance=variance)
 
     def moments(self) -> Array:
-        """Return what `Posteriors.from_moments` takes."""
+        """Return the input of `Posteriors.from_moments`."""
         (ln_rows, c, cc), t = self.by_row(), self.true_mean
         weights = np.exp(ln_rows - ln_sum(ln_rows, axis=1)[:, None])
         return np.vecdot(np.array([self.x, t, t * t + self.true_variance, c, cc, t * c]), weights)
@@ -170,7 +163,7 @@ class _Group:
         return self.start.memory(stage, self.listed, self.members.tobytes())(Keyed(key, compute))
 
     def _mean(self, lens: Array, x: Array, grid: boxes.Grid | None = None) -> tuple[Array, Array]:
-        """The mean c at each x, and where the relation lacks it."""
+        """Return the mean c at each x, and a mask of the masses that the relation lacks."""
         mean, z = self.mean, self.model.data.z[lens].reshape(-1, *[1] * (x.ndim - 1))
         if isinstance(mean.relation, ConcentrationRelation) and self.concentrations != Free():
             mass, mdef = np.exp(x).clip(*self.bounds), self.model.definition.name
@@ -182,7 +175,7 @@ class _Group:
         return np.where(uncovered := np.isnan(c), _TYPICAL_C, c) * factor, uncovered
 
     def _without_mass_prior(self, grid: boxes.Grid) -> tuple[Array, Array, Array, Array]:
-        """ln of the integrand for a flat prior on x, c, the share in bounds, and what lacks a c."""
+        """Return ln f for a flat prior on x, c, ln of the share in bounds, and `_mean`'s mask."""
         lens, (low, high) = self.members[grid.which], self._span
         x = grid.x.clip(low, high)
         mean, uncovered = self._mean(lens, x, grid)
@@ -219,7 +212,7 @@ class _Group:
         return boxes.box(inside, width, *y)
 
     def pieces(self) -> Iterator[boxes.Piece]:
-        """Yield the integrals, a few lenses at a time. Their values are those of `_Rows`."""
+        """Yield the integrals, a few lenses at a time, with the fields of `_Rows` as values."""
         template = self.concentrations.templates[not self.listed]
         if template is boxes.SMALL and len(self.members) < _FEW:
             template = _ROOMY
@@ -255,32 +248,10 @@ def fit(
 ) -> ShearFit:
     """Integrate over the mass and concentration of each lens.
 
-    Parameters
-    ----------
-    model : Lenses
-        The data, and their model at the trial cosmology.
-    masses : MassPrior
-        Lenses that have no prior in it are drawn from one `Population`.
-    concentrations : sequence of (ndarray of bool, prior)
-        Which lenses have each prior on c.
-    mean : MeanConcentration
-        Where those priors are centred.
-    bounds : (float, float)
-        The lensing masses that are allowed, in Msun.
-    start : StartingGrids, optional
-        The `grids` of a fit at a similar point.
-    pooled : bool
-        If false, each of those lenses has its own prior, which is flat in mass, and ln L omits
-        them.
-
-    Returns
-    -------
-    ShearFit
-
-    Raises
-    ------
-    OutOfRange
-        If a lens's mass may lie where the relation has no concentration.
+    `concentrations` pairs each prior on c with a mask of the lenses that have it, and `bounds`
+    limits the lensing masses, in Msun. Lenses that have no prior in `masses` are drawn from one
+    `Population`. If `pooled` is false, each of those lenses has a prior that is flat in mass, and
+    ln L omits them. `OutOfRange` is raised if a lens's mass may lie where the relation has no c.
     """
     has_mass, grids = ~np.isnan(masses.centre), np.empty((5, len(masses.centre)))
     ln_likelihood, parts, unlisted = float(model.data.ln_normalisation.sum()), [], []

@@ -64,12 +64,13 @@ class ShearLikelihood:
     Attributes
     ----------
     profiles : ProfileSet
+        The measured profiles.
     mdef : str
-        Of the masses and concentrations.
+        The definition of the masses and concentrations.
     masses : ListedMasses, optional
         A catalogue's masses, for some or all of the lenses.
     detections : Measurements, optional
-        In their place, a survey's signal for each lens. `fit` then needs `counts`.
+        A survey's signal for each lens, in place of `masses`. `fit` then needs `counts`.
     miscentring_angle : ndarray, shape (lens,), optional
         The scale of each lens's offsets, in radians.
     free_concentration : bool or ndarray of bool, shape (lens,)
@@ -77,7 +78,7 @@ class ShearLikelihood:
     miscentring_distribution, mass_range, fixed_concentration, stacked, two_halo, lensing_bias_error
         As in ClusterShear.yaml.
     units : Units
-        Those of the data, for plots.
+        The units of the data, for plots.
     start : ndarray, optional
         The `grids` of a fit at a typical point, which make later fits several times faster.
     halo_profile : HaloProfile
@@ -141,7 +142,7 @@ class ShearLikelihood:
 
     @cached_property
     def known_masses(self) -> KnownMasses | None:
-        """What gives lenses a prior of their own, if anything does."""
+        """The catalogue masses or signals that give lenses a prior of their own, if any."""
         count, masses = len(self.names), self.masses
         if self.detections is not None:
             return KnownMasses(count, np.arange(count), self.detections)
@@ -150,7 +151,8 @@ class ShearLikelihood:
         # A corrected mass is the prior as it stands, unless there is more scatter to allow for.
         ready = masses.conventions.eddington_corrected and not masses.conventions.intrinsic_scatter
         corrected = masses.measurements(self.mdef, observed=False) if ready else None
-        return KnownMasses(count, masses.lenses, masses.measurements(self.mdef), corrected)
+        observed, fiducial = masses.measurements(self.mdef), masses.conventions.fiducial
+        return KnownMasses(count, masses.lenses, observed, fiducial, corrected)
 
     @cached_property
     def concentration_priors(self) -> list[tuple[Array, ConcentrationPrior]]:
@@ -165,7 +167,8 @@ class ShearLikelihood:
     ) -> MassPrior:
         """Return the prior on each lens's mass. The arguments are as for `fit`."""
         if self.known_masses is None:
-            prior = MassPrior(*[np.full(len(self.names), np.nan)] * 2)  # type: ignore[arg-type]
+            unknown = np.full(len(self.names), np.nan)
+            prior = MassPrior(unknown, unknown)
         elif counts is None:
             prior = self.known_masses.alone(cosmo, parameters)
         else:
@@ -222,8 +225,7 @@ class ShearLikelihood:
         log10M : mapping, optional
             From the index of a lens to its true log10(M / Msun), where that is given.
         counts : Counts, optional
-            What the counts of the lenses' survey are scored with. The masses are then drawn from
-            it.
+            The mass function and relation of the lenses' survey, which then give the masses' prior.
 
         Returns
         -------
@@ -232,7 +234,7 @@ class ShearLikelihood:
         Raises
         ------
         OutOfRange
-            If a lens's mass is outside `mass_range`, or that of the relation.
+            If a lens's mass is outside `mass_range`, or outside the relation's range.
         """
         low, high = bounds = self.mass_range[0], self.mass_range[1]
         given = {
@@ -248,10 +250,8 @@ class ShearLikelihood:
         beyond = np.maximum(math.log(low) - centre, centre - math.log(high)) > _REACH * width
         if beyond.any():
             raise OutOfRange(f"The mass of {self.names[beyond.argmax()]} is outside mass_range.")
-        model, mean = (
-            self.lenses(cosmo, parameters),
-            self.mean_concentration(cosmo, parameters, relation),
-        )
+        model = self.lenses(cosmo, parameters)
+        mean = self.mean_concentration(cosmo, parameters, relation)
 
         def at(error: float) -> ShearFit:
             bias = prior.lensing_bias * math.exp(
@@ -280,14 +280,14 @@ class ShearLikelihood:
     def with_mass_noise(self, noise: float, cosmo: Cosmology) -> "ShearLikelihood":
         """Add the noise that large-scale structure along the line of sight gives each mass.
 
-        It enters the covariance as noise^2 g' g'^T, where g' is the profile's change with mass.
+        The covariance gains noise^2 g' g'^T, where g' is the profile's change with mass.
 
         Parameters
         ----------
         noise : float
             The standard deviation of each lensing mass, in Msun.
         cosmo : Cosmology
-            A typical one, at which g' is found.
+            A typical cosmology, at which g' is found.
 
         Returns
         -------

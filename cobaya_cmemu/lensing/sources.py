@@ -11,8 +11,8 @@ from ..errors import InputError, as_floats, positive
 from ..numerics.arrays import Array, ArrayLike
 
 PC2_PER_MPC2 = 1e12
-# 4 pi G / c^2, such that times a distance in Mpc it is in pc^2/Msun. It follows from
-# rho_crit = 3 H^2 / (8 pi G), so 1.5e4 is (3/2) 100^2.
+# 4 pi G / c^2, in pc^2 / (Msun Mpc). It follows from rho_crit = 3 H^2 / (8 pi G), so 1.5e4 is
+# (3/2) 100^2.
 _LENSING_CONSTANT = 1.5e4 / (CRITICAL_DENSITY_100 * SPEED_OF_LIGHT**2) * PC2_PER_MPC2
 
 
@@ -20,14 +20,14 @@ _LENSING_CONSTANT = 1.5e4 / (CRITICAL_DENSITY_100 * SPEED_OF_LIGHT**2) * PC2_PER
 class Sources:
     """A distribution N(z) of source redshifts.
 
-    It lies along the last axis. Any other axes broadcast with the lens redshift.
+    The N(z) lies along the last axis. The other axes broadcast with the lens redshift.
 
     Attributes
     ----------
     z : array_like, shape (..., plane)
         The redshifts of the sources.
     counts : array_like, shape (..., plane)
-        How many lie at each, with any normalisation.
+        The number of sources at each redshift, with any normalisation.
 
     Raises
     ------
@@ -48,61 +48,22 @@ class Sources:
 
 
 def as_sources(sources: Sources | ArrayLike) -> Sources:
-    """Take bare redshifts as single planes of sources.
-
-    Parameters
-    ----------
-    sources : Sources or array_like
-        An N(z), which is returned as it is, or redshifts.
-
-    Returns
-    -------
-    Sources
-    """
+    """Take bare redshifts as single planes of sources, and leave an N(z) as it is."""
     if isinstance(sources, Sources):
         return sources
     return Sources(as_floats("source z", sources)[..., None], [1.0])
 
 
 def full_efficiency(z: ArrayLike, cosmo: Cosmology) -> Array:
-    """Compute 1 / Sigma_crit = 4 pi G D_l / c^2, for sources that have D_ls / D_s = 1.
-
-    Parameters
-    ----------
-    z : array_like
-        The redshift of the lens.
-    cosmo : Cosmology
-        The cosmology.
-
-    Returns
-    -------
-    ndarray
-        In physical pc^2/Msun.
-    """
+    """Compute 1 / Sigma_crit = 4 pi G D_l / c^2 in physical pc^2/Msun, for D_ls / D_s = 1."""
     return _LENSING_CONSTANT * cosmo.angular_diameter_distance(as_floats("z", z))
 
 
 def efficiency(z: ArrayLike, sources: Sources, cosmo: Cosmology) -> tuple[Array, Array]:
-    """Average the strength of a lens over its sources.
+    """Compute the sources' mean 1 / Sigma_crit in physical pc^2/Msun, and <beta^2> / <beta>^2.
 
     In a flat universe beta = D_ls / D_s = 1 - chi_l / chi_s, with comoving distances chi. Sources
-    in front of the lens have beta = 0.
-
-    Parameters
-    ----------
-    z : array_like
-        The redshift of the lens.
-    sources : Sources
-        Their N(z).
-    cosmo : Cosmology
-        The cosmology.
-
-    Returns
-    -------
-    efficiency : ndarray
-        The mean of 1 / Sigma_crit, in physical pc^2/Msun.
-    spread : ndarray
-        <beta^2> / <beta>^2.
+    in front of the lens, which is at `z`, have beta = 0.
     """
     lens = np.expand_dims(cosmo.comoving_distance(z), -1)
     # The tiny terms here and below avoid 0/0, for a lens at z = 0 or with no source behind it.

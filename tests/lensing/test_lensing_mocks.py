@@ -1,4 +1,4 @@
-"""Many mock profiles at once, whose masses and concentrations are read back with CCL."""
+"""Many mock lenses at once. The haloes behind mock shears are read back with CCL."""
 
 import numpy as np
 import pytest
@@ -6,13 +6,15 @@ from numpy.testing import assert_allclose
 from scipy import stats
 from scipy.interpolate import CubicSpline
 
-from cobaya_cmemu.lensing.mocks import draw_shear
+from cobaya_cmemu import concentration
+from cobaya_cmemu.lensing.mocks import draw_concentrations, draw_shear
 from cobaya_cmemu.lensing.profiles import Profile, ProfileSet
 from cobaya_cmemu.lensing.shear_likelihood import ShearLikelihood, ShearParameters
 from cobaya_cmemu.lensing.sources import Sources
 
 from oracles import brute_force, ccl, concentrations
 from support import FIDUCIAL
+from support.models import build, the_likelihood, write_csv
 
 COUNT, MASS, Z, Z_SOURCE = 600, 2e14, 0.3, 1.0
 ANGLE = np.radians(np.array([1.0, 4.0]) / 60)
@@ -66,3 +68,21 @@ def test_the_noise_has_the_covariance_of_the_data_in_units_of_shear(cosmo):
     shears = draw(cosmo, ShearParameters(), measured, response, fixed_concentration=4)
     white = np.linalg.solve(np.linalg.cholesky(covariance), (shears - ccl_shear(MASS, 4)).T)
     assert_allclose(white @ white.T / COUNT, np.eye(2), atol=3 * np.sqrt(2 / COUNT))
+
+
+def test_mock_concentrations_have_the_bias_tilt_and_scatter_that_were_asked_for(cosmo, tmp_path):
+    columns = {"name": np.arange(COUNT), "z": Z + 1e-6 * np.arange(COUNT)}
+    columns |= {"mass": MASS, "mass_err": 1e-3 * MASS, "c": 4, "c_err": 1e-3}
+    options = {"catalogue": write_csv(tmp_path / "c.csv", **columns), "mass_unit": "Msun"}
+    model = build("ClusterConcentrations", options | {"mdef": "200c"})
+    arguments = the_likelihood(model).likelihood, np.random.default_rng(0)
+    point = {"c_bias": 1.2, "c_scatter": 0.15, "c_slope": -0.2, "c_evolution": 0.7}
+    relation = concentration.relation(cosmo)
+    c = np.array([draw_concentrations(*arguments, relation, **point)[0] for _ in range(200)])
+    world = brute_force.universe(**FIDUCIAL)
+    mean = 1.2 * (MASS / 5e14) ** -0.2 * ((1 + Z) / 1.5) ** 0.7
+    ratio = c / (mean * concentrations.extended(world, MASS, Z))
+    assert ratio.mean() == pytest.approx(1, abs=0.015)
+    assert (ratio.std(axis=1) / ratio.mean(axis=1)).mean() == pytest.approx(0.15, rel=0.01)
+    shared = concentrations.extended_error(world, MASS, Z)
+    assert ratio.mean(axis=1).std() == pytest.approx(shared, rel=0.15)
