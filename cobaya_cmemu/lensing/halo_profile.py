@@ -33,6 +33,9 @@ _FADE = 25.0
 # The most that either end of the grid may add to the mass or to Sigma, as a share of the mass
 # inside r_s.
 _AT_ENDS = 1e-4
+# The largest share of the enclosed mass that one sphere may hold. Miscentring's table cannot
+# follow a sharper edge: beside a step in the density, its Delta Sigma is off by 6%.
+_AT_EDGE = 0.02
 _LN_C = np.linspace(-6, 8, 4096)
 
 
@@ -103,12 +106,16 @@ def _sphere_densities(profile: HaloProfile) -> Array:
     spheres = -np.diff(density, append=0)
     if (spheres < -1e-12 * density).any():
         raise InputError(f"The density of {profile} must not rise with radius.")
-    inner_mass = _STEP * (density * x**3)[x < 1].sum()
+    mass = _STEP * np.cumsum(density * x**3)
+    inner_mass = mass[x < 1][-1]
     if max(density[0] * x[0] ** 3, density[-1] * x[-1]) >= _AT_ENDS * inner_mass:
         raise InputError(
             f"The mass or the surface density of {profile} does not converge. Its density must be "
             "well shallower than r^-3 at the centre, and well steeper than r^-1 far outside."
         )
+    # The last sphere is left out, since its edge is only the end of the grid.
+    if (spheres * x**3 / 3 > _AT_EDGE * np.maximum(mass, inner_mass))[:-1].any():
+        raise InputError(f"The density of {profile} has a sharp edge. Truncate it smoothly.")
     return spheres
 
 

@@ -88,6 +88,12 @@ def test_the_transform_of_einasto(y):
     assert Einasto().transform(y) == pytest.approx(integral[0] / y, rel=1e-4)
 
 
+def test_an_isothermal_sphere_has_its_known_forms():
+    x, profile = np.geomspace(1e-3, 1e3, 13), Formula(lambda x: x**-2.0)
+    assert_allclose(profile.enclosed_mass(x), x, rtol=1e-4)
+    assert_allclose(profile.projected(x), [np.pi / (2 * x)] * 2, rtol=1e-4)
+
+
 def test_a_change_of_mass_definition_follows_the_profile():
     density = projection.halo(Einasto().density, MASS, C, 5e13)
     for ratio in (0.1, 2.5):
@@ -218,6 +224,8 @@ def test_profiles_are_values_that_can_be_hashed_and_pickled(cosmo, stack):
         (lambda x: x * np.exp(-x), "must not rise"),
         (lambda x: x**-3.0, "does not converge"),
         (lambda x: Nfw().density(x) + 1e-3, "does not converge"),
+        (lambda x: Nfw().density(x) * (x < 4), "sharp edge"),
+        (lambda x: Nfw().density(x) * (x < 100), "sharp edge"),
         (np.zeros_like, "does not converge"),
     ],
 )
