@@ -181,7 +181,7 @@ class KnownMasses:
         corrected: ObservedMasses | None = None,
     ) -> None:
         self.lenses, self.measurements, self._corrected = lenses, measurements, corrected
-        self._fiducial_cosmo = fiducial
+        self._fiducial, self._abundance = fiducial, RecentResults(HaloAbundance, 1)
         self._inference = MassInference(measurements)
         # A step in the calibration of lensing leaves the inferred masses as they were.
         self._recent = RecentResults(self._inferred, 3)
@@ -212,18 +212,13 @@ class KnownMasses:
         """Return the prior from what the survey's `counts` are scored with."""
         return self._recent(*counts)
 
-    @cached_property
-    def _fiducial(self) -> HaloAbundance:
-        assert self._fiducial_cosmo is not None
-        return HaloAbundance(self._fiducial_cosmo)
-
     def alone(self, cosmo: Cosmology, parameters: MassParameters) -> MassPrior:
         """Return the prior from a catalogue's masses, in a run with no mass function of its own.
 
         The trial `cosmo` only rescales the masses. Eddington bias is computed at the catalogue's
         own cosmology.
         """
-        if self._fiducial_cosmo is None:
+        if self._fiducial is None:
             raise InputError("Lenses that have a survey's signals need that survey's `counts`.")
         z = self.measurements.z
         intercept, slope, scatter = self.measurements.scaling(cosmo, z, parameters)
@@ -231,5 +226,6 @@ class KnownMasses:
             listed = self._corrected
             centre, width = (listed.value - intercept) / slope, listed.width / slope
             return MassPrior(self._by_lens(centre), self._by_lens(width))
-        own = self.measurements.scaling(self._fiducial.cosmo, z, parameters).intercept
-        return self._inferred(self._fiducial, 0.0, parameters, shift=(own - intercept) / slope)
+        own = self.measurements.scaling(self._fiducial, z, parameters).intercept
+        abundance = self._abundance(self._fiducial)
+        return self._inferred(abundance, 0.0, parameters, shift=(own - intercept) / slope)

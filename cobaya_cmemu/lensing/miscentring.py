@@ -46,8 +46,7 @@ def _ln_ratios(halo_profile: HaloProfile, distribution: str) -> tuple[Array, boo
     if fades := bool((centred[0] < _FADED * centred[1]).any()):
         offset[0] += offset[1]
         centred[0] += centred[1]
-    # Deep in a core, the offset Delta Sigma is so small that rounding can make it zero or negative.
-    return np.log(np.divide(offset, centred).clip(min=1e-100)), fades
+    return np.log(np.divide(offset, centred)), fades
 
 
 @dataclass(frozen=True, eq=False)

@@ -94,6 +94,30 @@ def test_an_isothermal_sphere_has_its_known_forms():
     assert_allclose(profile.projected(x), [np.pi / (2 * x)] * 2, rtol=1e-4)
 
 
+def test_the_tables_are_level_past_their_ends():
+    masses = Einasto().enclosed_mass(np.array([1e-30, 1e-12, 1e6, np.inf]))
+    assert 0 < masses[0] == masses[1]
+    assert masses[2] == pytest.approx(masses[3])
+    assert_allclose(PlainNfw().projected(np.array([1e-300])), PlainNfw().projected(np.exp([-20.0])))
+
+
+def test_the_transform_of_nfw_is_exact_where_its_series_takes_over():
+    for y in (290.0, 310.0):
+        integral = quad(lambda x: (1 + x) ** -2, 0, np.inf, weight="sin", wvar=y, epsabs=1e-11)
+        assert Nfw().transform(y) == pytest.approx(integral[0] / y, rel=1e-7, abs=0)
+
+
+def test_a_miscentred_core_is_finite_at_every_radius_and_offset():
+    x, scale = np.geomspace(1e-7, 1e3, 200), np.geomspace(1e-5, 100, 50)[:, None]
+    cored = Formula(lambda x: np.exp(-x * x))
+    assert np.isfinite(Miscentring(1, scale).shapes(x, 1.0, cored)).all()
+
+
+def test_far_outside_the_offsets_nfw_has_its_centred_sigma():
+    x = np.geomspace(30, 3000, 20)
+    assert_allclose(Miscentring(1, 1e-3).shapes(x, 1.0)[0], Nfw().projected(x)[0], rtol=2e-5)
+
+
 def test_a_change_of_mass_definition_follows_the_profile():
     density = projection.halo(Einasto().density, MASS, C, 5e13)
     for ratio in (0.1, 2.5):
