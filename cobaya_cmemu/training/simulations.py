@@ -163,7 +163,7 @@ class SimulationFiles:
         }
         return suite.cosmologies, relations
 
-    def _mapping(self, *keys: str) -> dict[str, str | Sequence[str]]:
+    def _mapping(self, *keys: str) -> dict[str, str | Sequence[str] | None]:
         return {key: name for key, name in (self.columns or {}).items() if key in keys}
 
     def _layout(self, path: Path, kind: str) -> tuple[Columns, list[str], ColumnNames]:
