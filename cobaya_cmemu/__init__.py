@@ -1,15 +1,14 @@
 """Emulated halo concentrations, exact extreme-value statistics and cluster lensing."""
 
 from importlib import import_module
-from typing import Any
 
 from . import concentration, extremes, mass_function, nfw
-from .clusters.catalogue import Catalogue
-from .clusters.conventions import MassConventions
-from .clusters.detections import Detections
 from .concentration.cmb_lock import locked_H0
 from .cosmology import Cosmology
 from .errors import InputError, OutOfRange
+from .observables.catalogue import Catalogue
+from .observables.conventions import MassConventions
+from .observables.detections import Detections
 
 __version__ = "0.3.0"
 __all__ = [
@@ -35,7 +34,7 @@ _THEORIES = {
 }
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> type:
     if name not in _THEORIES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f".theories.{_THEORIES[name]}", __name__), name)

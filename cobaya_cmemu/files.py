@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, TemporaryFile
 from typing import TypeAlias
 
 from .errors import InputError
@@ -65,6 +65,25 @@ def checksum(paths: Iterable[Path]) -> str:
             digests += [hashlib.file_digest(stream, "sha256").hexdigest(), *filter(None, [table])]
     combined = hashlib.sha256("".join(digests).encode()).hexdigest()
     return digests[0] if len(digests) == 1 else combined
+
+
+def free_path(path: FilePath, force: bool) -> Path:
+    """Expand ~ in a path, and check that the file may be written.
+
+    An existing file is refused unless `force` is true. Call this before the work, so that a refusal
+    wastes none.
+    """
+    path = Path(path).expanduser()
+    if path.is_dir():
+        raise InputError(f"{path.resolve()} is a folder. Name a file.")
+    if path.exists() and not force:
+        raise InputError(f"{path.resolve()} already exists. Add --force to overwrite it.")
+    folder = next(parent for parent in path.absolute().parents if parent.exists())
+    try:
+        TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise InputError(f"Cannot write in {folder}: {error.strerror}. Choose another.") from None
+    return path
 
 
 @contextmanager

@@ -14,9 +14,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from cobaya_cmemu import Cosmology, InputError, concentration, extremes, nfw
-from cobaya_cmemu.clusters.catalogue import Catalogue
 from cobaya_cmemu.emulator import Emulator
 from cobaya_cmemu.numerics.arrays import widened
+from cobaya_cmemu.observables.catalogue import Catalogue
 from cobaya_cmemu.training.concentration import Measured
 
 from support import FIDUCIAL, models

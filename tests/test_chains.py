@@ -20,7 +20,7 @@ from numpy.testing import assert_allclose
 
 from cobaya_cmemu.cli import main
 from cobaya_cmemu.concentration.trained import COYOTE_FILE
-from cobaya_cmemu.theories.component import central_point
+from cobaya_cmemu.theories.run import central_point
 from cobaya_cmemu.training import coyote
 
 from support import DATASETS, ROOT, calibration, models, needs_shared
@@ -218,7 +218,7 @@ def test_a_ref_outside_the_range_gives_its_reason():
 def test_the_papers_example_has_the_papers_model():
     model = get_model(example("harrison_coles"))
     assert np.isfinite(model.logpost(model.prior.reference()))
-    choices = model.provider.get_halo_abundance()[0].choices
+    choices = model.provider.get_halo_abundance().choices
     assert (choices.model, choices.non_gaussianity, "camb" in model.theory) == (
         "sheth_tormen",
         "lmsv",

@@ -71,7 +71,8 @@ def test_a_chain_imports_no_training_code_and_likelihoods_no_theories():
     theories = {
         name for name in loaded_after("import cmemu_likelihoods") if "cmemu.theories." in name
     }
-    assert theories == {"cobaya_cmemu.theories.component", "cobaya_cmemu.theories.versions"}
+    bases = ("component", "data_component", "run", "versions")
+    assert theories == {f"cobaya_cmemu.theories.{name}" for name in bases}
     loaded = loaded_after(
         "import cmemu_likelihoods, cobaya_cmemu as c; c.FastCosmology, c.CambCosmology, "
         "c.Concentration, c.MassFunction"
@@ -114,3 +115,9 @@ def test_imports_run_one_way_in_the_order_of_the_architecture_page():
                 name.split(".")[1] for name in imported_by(path) if name.startswith("cobaya_cmemu.")
             }
             assert used - {"__version__"} <= set(layers[: rank + 1]), path
+
+
+def test_nothing_reads_a_stack_frame():
+    sources = [*ROOT.glob("cobaya_cmemu/**/*.py"), *ROOT.glob("likelihoods/**/*.py")]
+    frames = re.compile(r"currentframe|_getframe|f_locals|f_back|inspect\.stack")
+    assert [path for path in sources if frames.search(path.read_text(encoding="utf-8"))] == []

@@ -1,6 +1,7 @@
 """The `cmemu` command."""
 
 import logging
+import os
 import sys
 from collections.abc import Sequence
 
@@ -41,22 +42,11 @@ def parser() -> Parser:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command. A mistake in its input is printed in one line, with no traceback.
 
-    Parameters
-    ----------
-    argv : sequence of str, optional
-        The words after `cmemu`. By default they are those of the process.
-
-    Returns
-    -------
-    int
-        The exit status: 0 for success, 1 for bad input and 130 for an interruption.
-
-    Raises
-    ------
-    SystemExit
-        After --help or --version, and with status 2 if the words cannot be parsed.
+    The exit status is 0 for success, 1 for bad input and 130 for an interruption.
     """
     arguments = parser().parse_args(argv)
+    # The pictures go to files, and need no screen.
+    os.environ.setdefault("MPLBACKEND", "agg")
     log, handler = logging.getLogger("cmemu"), logging.StreamHandler()
     log.addHandler(handler)
     log.setLevel(logging.INFO)

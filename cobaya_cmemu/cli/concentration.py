@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .. import concentration
+from ..checks import as_rows
 from ..concentration.mass_definitions import mass_definition
 from ..cosmology import Cosmology
 from ..errors import OutOfRange
+from ..files import free_path
 from ..numerics.arrays import Array
 from .arguments import Commands, add_command, add_cosmology, cosmology_from
-from .output import as_rows, free_path, free_picture, print_table, write_picture, write_table
+from .output import free_picture, print_table, write_picture, write_table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -71,7 +73,7 @@ def run(arguments: argparse.Namespace) -> None:
     columns |= {model: _where_valid(cosmo, model, mass, z, mdef) for model in arguments.compare}
     flat = {name: np.broadcast_to(values, mean.shape).ravel() for name, values in columns.items()}
     # A masked value becomes None, which the tables show as a blank.
-    rows = as_rows({name: np.ma.masked_array(x, np.isnan(x)).tolist() for name, x in flat.items()})
+    rows = as_rows(flat)
     if table:
         write_table(rows, table)
     if picture:

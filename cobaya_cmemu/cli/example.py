@@ -6,9 +6,9 @@ from importlib.metadata import files
 from pathlib import Path
 
 from ..errors import one_of
-from ..files import replacing
+from ..files import free_path, replacing
 from .arguments import Commands, add_command
-from .output import free_path, report
+from .output import report
 
 
 def examples() -> dict[str, Path]:

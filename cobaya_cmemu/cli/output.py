@@ -4,39 +4,17 @@ import csv
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from tempfile import TemporaryFile
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 from unicodedata import normalize
 
-from ..errors import InputError, one_of
-from ..files import replacing
+from ..checks import Cell
+from ..errors import one_of
+from ..files import free_path, replacing
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-Cell: TypeAlias = str | float | None
-"""One entry of a table. None is a blank."""
-
 _PICTURES = (".png", ".pdf", ".svg")
-
-
-def free_path(path: str | Path, force: bool) -> Path:
-    """Expand ~ in a path, and check that the file may be written.
-
-    An existing file is refused unless `force` is true. Call this before the work, so that a refusal
-    wastes none.
-    """
-    path = Path(path).expanduser()
-    if path.is_dir():
-        raise InputError(f"{path.resolve()} is a folder. Name a file.")
-    if path.exists() and not force:
-        raise InputError(f"{path.resolve()} already exists. Add --force to overwrite it.")
-    folder = next(parent for parent in path.absolute().parents if parent.exists())
-    try:
-        TemporaryFile(dir=folder).close()
-    except OSError as error:
-        raise InputError(f"Cannot write in {folder}: {error.strerror}. Choose another.") from None
-    return path
 
 
 def free_picture(path: str | Path, force: bool) -> Path:
@@ -55,11 +33,6 @@ def write_picture(figure: "Figure", path: Path) -> None:
     with replacing(path) as partial:
         figure.savefig(partial, dpi=130, bbox_inches="tight")
     report(path)
-
-
-def as_rows(columns: Mapping[str, Iterable[Cell]]) -> list[dict[str, Cell]]:
-    """Turn columns of equal length into the rows that `print_table` and `write_table` take."""
-    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
 def _cell_text(value: Cell) -> str:

@@ -2,55 +2,46 @@
 
 import argparse
 import sys
-from typing import Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from .arguments import add_command
-from .output import free_path, free_picture, print_table, write_picture, write_table
-from .runs import file_word, quiet_cobaya, with_packages
+from ..checks import Row
+from ..files import free_path
+from .arguments import Commands, Parser, add_command
+from .output import free_picture, print_table, write_picture, write_table
 
-BURN_IN = 0.3
+if TYPE_CHECKING:
+    from ..runs import Chain
 
 
-def _print_limits(rows: list[dict[str, Any]]) -> None:
+def _print_limits(rows: Sequence[Row]) -> None:
     """Mark the limits on a side where the posterior reaches the edge of the prior."""
     shown = []
     for row in rows:
-        sides = [side for side in ("low", "high") if side in (row["cut by prior"] or "")]
+        sides = [side for side in ("low", "high") if side in str(row["cut by prior"])]
         keys = (f"{level}% {side}" for level in (68, 95) for side in sides)
         shown.append(row | {key: f"{row[key]:.4g}*" for key in keys})
     print_table(shown)
-    if shown != rows:
-        of_range = any("range" in (row["cut by prior"] or "") for row in rows)
+    if shown != list(rows):
+        of_range = any("range" in str(row["cut by prior"]) for row in rows)
         edge = "a model's range or of the prior" if of_range else "the prior"
         print(f"* The edge of {edge} sets this, so it is no limit from the data.")
 
 
-def _plot(arguments: argparse.Namespace) -> None:
-    from ..figures import chains
-
-    prefix = chains.prefix_of(arguments.chain)
-    picture = free_picture(arguments.output or f"{prefix}.png", arguments.force)
-    table = arguments.table and free_path(arguments.table, arguments.force)
-    info = with_packages(chains.run_info(prefix))
-    samples = chains.load(prefix, arguments.burn_in)
-    names = chains.chosen_parameters(samples, arguments.params)
-    figures = {picture: chains.triangle(samples, names)}
-    for name, figure in (chains.best_fits(samples, info) if arguments.fit else {}).items():
-        word = file_word(name)
-        figures[free_picture(picture.with_suffix(f".{word}{picture.suffix}"), arguments.force)] = (
-            figure
-        )
-    converged = chains.converged(prefix)
-    rows = chains.limits(samples, names, info, converged)
-    _print_limits(rows)
-    if notice := chains.floor_warning(samples, info):
+def print_limits(chain: "Chain", names: Sequence[str] | None = None) -> list[Row]:
+    """Print a chain's limits on some parameters, with any warnings, and return them."""
+    _print_limits(rows := chain.limits(names))
+    if notice := chain.floor_warning():
         print(notice)
-    if not converged:
-        print("This chain has not converged. Resume it with cobaya-run -r.", file=sys.stderr)
-    if table:
-        write_table(rows, table)
-    for path, figure in figures.items():
-        write_picture(figure, path)
+    if not chain.converged:
+        print("This chain has not converged. Resume it with cmemu run.", file=sys.stderr)
+    return rows
+
+
+def add_burn_in(parser: Parser) -> None:
+    """Add the option --burn-in to a command."""
+    text = "of each chain, to drop (0.3)"
+    parser.add_argument("--burn-in", type=float, default=0.3, metavar="SHARE", help=text)
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -59,17 +50,25 @@ def run(arguments: argparse.Namespace) -> None:
     `sd / prior sd` shows how much the data narrowed each prior: 1 means not at all.
     `cut by prior` names any edge of the prior, or of a model's range, that the posterior reaches.
     """
-    with quiet_cobaya():
-        _plot(arguments)
+    from ..runs import Chain
+    from ..runs.inputs import file_word
+
+    chain = Chain.open(arguments.chain, arguments.burn_in)
+    chain.record()
+    picture = free_picture(arguments.output or chain.path("png"), arguments.force)
+    table = arguments.table and free_path(arguments.table, arguments.force)
+    figures = {picture: chain.triangle(arguments.params)}
+    for name, figure in (chain.best_fits() if arguments.fit else {}).items():
+        path = picture.with_suffix(f".{file_word(name)}{picture.suffix}")
+        figures[free_picture(path, arguments.force)] = figure
+    rows = print_limits(chain, arguments.params)
+    if table:
+        write_table(rows, table)
+    for path, figure in figures.items():
+        write_picture(figure, path)
 
 
-def defaults(chain: str, burn_in: float) -> argparse.Namespace:
-    """Return the arguments of `cmemu plot --force` for a `chain`, with this share of `burn_in`."""
-    unset = dict.fromkeys(("params", "output", "table", "fit"))
-    return argparse.Namespace(chain=chain, burn_in=burn_in, force=True, **unset)
-
-
-def add_commands(commands: Any) -> None:
+def add_commands(commands: Commands) -> None:
     """Add `plot` to argparse's `commands`."""
     parser = add_command(commands, "plot", run, "chains/spt_fnl_w --fit")
     parser.add_argument("chain", help="the `output` of the run, or its YAML file")
@@ -78,13 +77,7 @@ def add_commands(commands: Any) -> None:
     )
     parser.add_argument("-o", "--output", metavar="FILE", help="by default CHAIN.png")
     parser.add_argument("--table", metavar="FILE", help="also write the limits as CSV")
-    parser.add_argument(
-        "--burn-in",
-        type=float,
-        default=BURN_IN,
-        metavar="SHARE",
-        help="of each chain, to drop (0.3)",
-    )
+    add_burn_in(parser)
     parser.add_argument(
         "--fit", action="store_true", help="also draw each likelihood's best fit over its data"
     )

@@ -10,18 +10,20 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .. import extremes
-from ..clusters.catalogue import Catalogue
-from ..clusters.conventions import MassConventions
+from ..checks import Cell, as_rows
 from ..cosmology import Z_MAX, Cosmology
 from ..cosmology.parameters import PARAMETER_NAMES
 from ..cosmology.standard import emulated_or_camb, fiducial_cosmology
 from ..errors import InputError, OutOfRange, count, positive
 from ..extremes.rarity import rarest_first
+from ..files import free_path
 from ..io import catalogue
 from ..io.columns import Columns
 from ..mass_function import MassFunctionModel
 from ..mass_function.multiplicity import MULTIPLICITIES
 from ..mass_function.non_gaussianity import CORRECTIONS, floor_notice
+from ..observables.catalogue import Catalogue
+from ..observables.conventions import MassConventions
 from .arguments import (
     Commands,
     add_column,
@@ -31,7 +33,7 @@ from .arguments import (
     columns_from,
     parameters_from,
 )
-from .output import Cell, as_rows, free_path, free_picture, print_table, write_picture, write_table
+from .output import free_picture, print_table, write_picture, write_table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -7,9 +7,9 @@ from pathlib import Path
 from ..concentration.stacked import INDIVIDUAL_FILE, QUADRATIC_FILE
 from ..concentration.trained import COYOTE_FILE
 from ..cosmology.spectrum_emulator import FILE as SPECTRUM_FILE
-from ..files import replacing
+from ..files import free_path, replacing
 from .arguments import Commands, add_command
-from .output import free_path, report
+from .output import report
 
 
 def _spectrum(cache: Path, target: Callable[[Path], Path]) -> None:

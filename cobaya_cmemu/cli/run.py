@@ -1,19 +1,16 @@
 """`cmemu run`: fetch a YAML file's data, sample it, and plot the chain."""
 
 import argparse
-import contextlib
-import io
 import logging
 import math
 import time
-from pathlib import Path
-from typing import Any
 
-from ..errors import InputError
-from . import mock, plot, report, runs
-from .arguments import add_command
+from .arguments import Commands, add_command
+from .output import write_picture
+from .plot import print_limits
 
 _SECONDS_BETWEEN_LINES = 10
+_SAMPLES_FOR_VERDICT = 30
 
 
 class _Progress(logging.Filter):
@@ -34,25 +31,6 @@ class _Progress(logging.Filter):
         )
 
 
-def _install_data(info: dict[str, Any]) -> None:
-    """The likelihoods' data alone, since pip has installed the codes."""
-    from cobaya.install import install
-    from cobaya.tools import resolve_packages_path
-
-    blocks = info.get("post", {}).get("add", info)
-    path = resolve_packages_path(info) or str(Path("packages").resolve())
-    # Cobaya prints a banner for each component.
-    with contextlib.redirect_stdout(io.StringIO()):
-        install(
-            {"likelihood": blocks.get("likelihood") or {}},
-            path=path,
-            no_set_global=True,
-            skip_global=True,
-        )
-    if any(Path(path, "data").iterdir()):
-        info["packages_path"] = path
-
-
 def run(arguments: argparse.Namespace) -> None:
     """Fetch the data that a YAML file needs, sample or resume it, plot it, and judge its fit.
 
@@ -60,41 +38,34 @@ def run(arguments: argparse.Namespace) -> None:
     With --force the chain starts again. A file with a line `mock: {seed: 1}` gets any missing
     catalogue from `cmemu mock` first, and with --force a new one.
     """
-    from cobaya import run as run_cobaya
     from cobaya.log import logger_setup
+
+    from .. import runs
+    from ..runs.inputs import ours, quietly, read_run
 
     logger_setup()
     progress, handlers = _Progress(), list(logging.root.handlers)
     for handler in () if arguments.verbose else handlers:
         handler.addFilter(progress)
     try:
-        with runs.cobaya_errors():
-            info = runs.read_run(file := Path(arguments.file))
-            if not info.get("output"):
-                raise InputError(f"{file} has no `output`, so it would leave no chain.")
-            _install_data(info)
-            force = bool(arguments.force or info.get("force"))
-            if "mock" in info and mock.is_due(info, force):
-                seed = (info["mock"] or {}).get("seed", 0)
-                with runs.quiet_cobaya():
-                    # The seed gives the same mock again, so a chain on an earlier one resumes.
-                    info = mock.draw(file, seed, force=force, resume=True)
-                file = Path(info["output"])
-            restart = force or "post" in info
-            run_cobaya(info, **{"force" if restart else "resume": True})
+        chain = runs.sample(arguments.file, arguments.force)
     finally:
         for handler in handlers:
             handler.removeFilter(progress)
-    if {"minimize", "evaluate"} & set(info.get("sampler") or ()):
-        print(f"There is no chain to plot. To see the fit: cmemu report {file}")
+    with quietly():
+        samplers = read_run(arguments.file).get("sampler") or ()
+    if {"minimize", "evaluate"} & set(samplers):
+        print(f"There is no chain to plot. To see the fit: cmemu report {chain.prefix}")
         return
-    skipped = info.get("post", {}).get("skip")
-    burn_in = 0 if skipped else plot.BURN_IN
-    plot.run(plot.defaults(str(file), burn_in))
-    report.print_verdict(str(file), burn_in)
+    figure = chain.triangle()
+    print_limits(chain)
+    write_picture(figure, chain.path("png"))
+    if ours(chain.model, required=False):
+        verdict = runs.report(chain, samples=_SAMPLES_FOR_VERDICT).verdict
+        print(f"{verdict} For every test: cmemu report {chain.prefix}")
 
 
-def add_commands(commands: Any) -> None:
+def add_commands(commands: Commands) -> None:
     """Add `run` to argparse's `commands`."""
     parser = add_command(commands, "run", run, "spt_fnl_w.yaml")
     parser.add_argument("file", help="a YAML file for Cobaya")

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from ..checks import as_rows
 from ..errors import InputError, Range, count, one_of, positive
-from ..files import checksum
+from ..files import checksum, free_path
 from .arguments import (
     Commands,
     add_column,
@@ -19,7 +20,7 @@ from .arguments import (
     assignments,
     columns_from,
 )
-from .output import as_rows, free_path, print_table, report, write_table
+from .output import print_table, report, write_table
 
 # Each model that is left out costs a whole training, so a large design is only sampled.
 _MAX_LEFT_OUT = 50

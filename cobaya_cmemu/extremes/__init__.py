@@ -3,15 +3,15 @@
 >>> extremes.in_box(cosmo, volume=1e9, z=0.0).ppf(0.5)
 """
 
+from ..cosmology.light_cone import FULL_SKY
 from ..errors import positive
+from ..surveys.detections import DetectionsLikelihood
+from ..surveys.masses import ExtremesLikelihood, Survey
 from .asymptotic import GevFit, fit_gev, fit_gumbel, normalising_constants
 from .largest_haloes import HaloChoices, in_box, on_light_cone
-from .light_cone import FULL_SKY
-from .likelihood import DetectionsLikelihood, ExtremesLikelihood
 from .monte_carlo import mock_catalogues, mock_maxima
 from .order_statistics import Draws, OrderStatistic, Parent
 from .rarity import Rareness, exclusion_mass, rareness, survey_volume
-from .survey import Survey
 from .void import void_form
 
 __all__ = [

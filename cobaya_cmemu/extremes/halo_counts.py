@@ -6,18 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from ..clusters.conventions import require_scatter
 from ..concentration.mass_definitions import mass_definition
-from ..errors import Range, as_floats, number, within
+from ..errors import Range, as_floats, within
 from ..mass_function import HaloAbundance
 from ..mass_function.non_gaussianity import LN_NOTHING
 from ..numerics.arrays import Array, ArrayLike, ln_sum
+from ..observables.conventions import require_scatter
 
 LN_MASS_STEP = 0.02
 # In standard deviations. Far in the tail, an observed mass comes mostly from much smaller haloes.
 _SCATTER_NODES = np.arange(-40, 8, 0.4)
-# The largest share of a count that may come from masses which a model does not cover.
-UNCOVERED_SHARE = 1e-3
 
 
 def _ln_integral(ln_start: Array, ln_end: Array, width: Array | float) -> Array:
@@ -162,51 +160,23 @@ class HaloCounts:
 
 
 def count_haloes(
-    abundance: HaloAbundance, z: Array, volumes: Array, mdef: str, f_NL: float, scatter: float
+    abundance: HaloAbundance, z: Array, volumes: Array, mdef: str, scatter: float
 ) -> tuple[HaloCounts, Range]:
-    """Tabulate the haloes of some slices of the universe.
+    """Tabulate the haloes of some slices of the universe, and give the ln M that models cover.
 
-        dN/dln M = sum over slices of V (dn/dln M) R(f_NL)
+        dN/dln M = sum over slices of V dn/dln M
 
-    Parameters
-    ----------
-    abundance : HaloAbundance
-        The mass function.
-    z : ndarray, shape (slice,)
-        The redshift of each slice.
-    volumes : ndarray, shape (slice,)
-        Their comoving volumes in Mpc^3.
-    mdef : str
-        The mass definition, such as "200c", "500c", "200m" or "vir".
-    f_NL : float
-        The amplitude of local non-Gaussianity, in the CMB convention.
-    scatter : float
-        If it is above zero, masses are observed ones, whose ln M has this Gaussian width about the
-        true one.
-
-    Returns
-    -------
-    counts : HaloCounts
-        The table.
-    covered : tuple of float
-        The range of ln M in which the models hold.
-
-    Raises
-    ------
-    InputError
-        If a redshift or the scatter is out of range, or the correction for f_NL diverges.
+    The volumes are in comoving Mpc^3. With a `scatter`, masses are observed ones, whose ln M has
+    that Gaussian width about the true one.
     """
-    table, covered = abundance.table(z, mass_definition(mdef), f_NL != 0)
-    low, high = table.knots[[0, -1]]
+    table = abundance.table(tuple(z.tolist()), mass_definition(mdef))
+    low, high = table.splines.knots[[0, -1]]
     ln_mass = np.linspace(low, high, round((high - low) / LN_MASS_STEP) + 1)
-    values = table(ln_mass)
-    terms = abundance.choices.terms(values[1:])
-    ln_factor = abundance.choices.correction.ln_factor(number("f_NL", f_NL), terms)
-    ln_density = ln_sum(values[0] + ln_factor + np.log(volumes)[:, None], axis=0)
+    ln_density = ln_sum(abundance.ln_density(table(ln_mass)) + np.log(volumes)[:, None], axis=0)
     require_scatter("scatter", scatter)
     if scatter > 0:
         true = ln_mass[:, None] + scatter * _SCATTER_NODES
         ln_weights = -(_SCATTER_NODES**2) / 2 - ln_sum(-(_SCATTER_NODES**2) / 2, axis=0)
         shifted = np.interp(true, ln_mass, ln_density, LN_NOTHING, LN_NOTHING)
         ln_density = ln_sum(shifted + ln_weights, axis=1)
-    return HaloCounts.from_density(ln_mass, ln_density), covered
+    return HaloCounts.from_density(ln_mass, ln_density), table.covered

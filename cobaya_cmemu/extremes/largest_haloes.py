@@ -9,12 +9,13 @@ from scipy import special
 
 from .. import concentration
 from ..cosmology import Cosmology
+from ..cosmology.light_cone import FULL_SKY, redshift_quadrature, sky_fraction
 from ..errors import InputError, OutOfRange, count, number, positive, within
 from ..files import FilePath
-from ..mass_function import HaloAbundance, MassFunctionModel
+from ..mass_function import AbundanceFactor, HaloAbundance, MassFunctionModel
+from ..mass_function.gaussian import UNCOVERED_SHARE
 from ..numerics.arrays import Array
-from .halo_counts import UNCOVERED_SHARE, HaloCounts, count_haloes
-from .light_cone import FULL_SKY, redshift_quadrature, sky_fraction
+from .halo_counts import HaloCounts, count_haloes
 from .order_statistics import OrderStatistic
 
 
@@ -53,47 +54,17 @@ class HaloChoices(MassFunctionModel):
     stellar_fraction: float | None = None
     concentration_model: FilePath = "extended"
 
-    def abundance(self, cosmo: Cosmology) -> HaloAbundance:
-        """Make the mass function of these choices.
+    def abundance(self, cosmo: Cosmology, f_NL: float = 0.0) -> HaloAbundance:
+        """Return the mass function of these choices, for a `Cosmology` and f_NL."""
+        model = concentration.load_model(self.concentration_model)
+        return HaloAbundance(cosmo, self, model, AbundanceFactor(f_NL))
 
-        Parameters
-        ----------
-        cosmo : Cosmology
-            The cosmology.
-
-        Returns
-        -------
-        HaloAbundance
-        """
-        return HaloAbundance(cosmo, self, concentration.load_model(self.concentration_model))
-
-    def counts(self, cosmo: Cosmology, z: Array, volumes: Array, f_NL: float, k: int) -> HaloCounts:
+    def counts(self, abundance: HaloAbundance, z: Array, volumes: Array, k: int) -> HaloCounts:
         """Tabulate the haloes of some slices, and check that the table holds the k-th largest.
 
-        Parameters
-        ----------
-        cosmo : Cosmology
-            The cosmology.
-        z, volumes : ndarray, shape (slice,)
-            The redshift of each slice, and its comoving volume in Mpc^3.
-        f_NL : float
-            The amplitude of local non-Gaussianity, in the CMB convention.
-        k : int
-            The rank of the halo, with 1 for the largest.
-
-        Returns
-        -------
-        HaloCounts
-
-        Raises
-        ------
-        InputError
-            If the volume is too small to hold k haloes.
-        OutOfRange
-            If the k-th largest may lie outside the masses that the models cover.
+        Each slice has a redshift, and a comoving volume in Mpc^3.
         """
-        abundance = self.abundance(cosmo)
-        counts, covered = count_haloes(abundance, z, volumes, self.mdef, f_NL, self.scatter)
+        counts, covered = count_haloes(abundance, z, volumes, self.mdef, self.scatter)
         ends = np.exp(np.clip(covered, *counts.ln_mass[[0, -1]]))
         above_lowest, above_highest = np.exp(counts.ln_above(ends))
         # gammaincc(k, N) is the Poisson chance of fewer than k haloes where N are expected.
@@ -108,64 +79,22 @@ class HaloChoices(MassFunctionModel):
                 "The largest haloes here are outside the range of the models, "
                 "{:.3g} to {:.3g} Msun.".format(*np.exp(covered))
             )
-        return replace(counts, ln_mass=counts.ln_mass + math.log(self.mass_share(cosmo)))
+        return replace(counts, ln_mass=counts.ln_mass + math.log(self.mass_share(abundance.cosmo)))
+
+    def counts_in_box(
+        self, cosmo: Cosmology, volume: float, z: float, f_NL: float, k: int
+    ) -> HaloCounts:
+        """Return `counts` for one volume at one redshift. The arguments are as for `in_box`."""
+        volumes = positive("volume", [number("volume", volume)])
+        return self.counts(self.abundance(cosmo, f_NL), np.array([number("z", z)]), volumes, k)
 
     def mass_share(self, cosmo: Cosmology) -> float:
-        """Give the mass that is counted, over that of the halo.
-
-        Parameters
-        ----------
-        cosmo : Cosmology
-            The cosmology.
-
-        Returns
-        -------
-        float
-            It is 1, or `stellar_fraction` times the cosmic share of baryons.
-
-        Raises
-        ------
-        InputError
-            If `stellar_fraction` is not above 0 and at most 1.
-        """
+        """Return the counted mass over the halo's: 1, or the stars' share of the matter."""
         if self.stellar_fraction is None:
             return 1.0
         fraction = positive("stellar_fraction", self.stellar_fraction)
         within("stellar_fraction", fraction, (0, 1), "a fraction")
         return float(fraction * cosmo.ombh2 / cosmo.omcbh2)
-
-
-def counts_in_box(
-    cosmo: Cosmology, volume: float, z: float, f_NL: float, k: int, options: HaloOptions
-) -> HaloCounts:
-    """Tabulate the haloes behind `in_box`.
-
-    Parameters
-    ----------
-    cosmo : Cosmology
-        The cosmology.
-    volume : float
-        The comoving volume in Mpc^3.
-    z : float
-        The redshift of the whole volume.
-    f_NL : float
-        The amplitude of local non-Gaussianity, in the CMB convention.
-    k : int
-        The rank of the halo, with 1 for the largest.
-    options : HaloOptions
-        The attributes of `HaloChoices`.
-
-    Returns
-    -------
-    HaloCounts
-
-    Raises
-    ------
-    InputError
-        As for `in_box`.
-    """
-    volumes = positive("volume", [number("volume", volume)])
-    return HaloChoices(**options).counts(cosmo, np.array([number("z", z)]), volumes, f_NL, k)
 
 
 def in_box(
@@ -203,7 +132,7 @@ def in_box(
     InputError
         If the volume is too small to hold k haloes, or a value is outside a model's range.
     """
-    return OrderStatistic(counts_in_box(cosmo, volume, z, f_NL, k, options), k)
+    return OrderStatistic(HaloChoices(**options).counts_in_box(cosmo, volume, z, f_NL, k), k)
 
 
 def on_light_cone(
@@ -219,18 +148,12 @@ def on_light_cone(
 
     Parameters
     ----------
-    cosmo : Cosmology
-        The cosmology.
+    cosmo, f_NL, k, **options
+        As for `in_box`.
     z_min, z_max : float
         The edges of the window.
     area_deg2 : float
         The area of the survey in square degrees.
-    f_NL : float
-        The amplitude of local non-Gaussianity, in the CMB convention.
-    k : int
-        The rank of the halo, with 1 for the largest.
-    **options
-        The attributes of `HaloChoices`.
 
     Returns
     -------
@@ -245,4 +168,5 @@ def on_light_cone(
     z, weights = redshift_quadrature(z_min, z_max, 24)
     within("z_max", z_max, cosmo.z_range, "this cosmology")
     volumes = sky_fraction(area_deg2) * weights * cosmo.volume_element(z)
-    return OrderStatistic(HaloChoices(**options).counts(cosmo, z, volumes, f_NL, k), k)
+    choices = HaloChoices(**options)
+    return OrderStatistic(choices.counts(choices.abundance(cosmo, f_NL), z, volumes, k), k)

@@ -6,6 +6,7 @@ together, so p = 1 - exp(-n V) is uniform for its rarest cluster. Counting only 
 a mass and a redshift would overstate the rareness (Hotchkiss 2011).
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Unpack
 
@@ -13,17 +14,17 @@ import numpy as np
 from scipy import special
 from tqdm import tqdm
 
-from ..clusters.catalogue import Catalogue
-from ..clusters.conventions import MassConventions, require_scorable
 from ..cosmology import Cosmology
+from ..cosmology.light_cone import FULL_SKY, redshift_quadrature, sky_fraction
 from ..errors import InputError, as_floats, number, positive, within
 from ..mass_function import HaloAbundance, MassFunctionModel
 from ..mass_function.non_gaussianity import CORRECTIONS
 from ..numerics.arrays import Array, ArrayLike
 from ..numerics.interpolation import between, cubic_weights, locate
+from ..observables.catalogue import Catalogue
+from ..observables.conventions import MassConventions, require_scorable
 from .halo_counts import count_haloes
-from .largest_haloes import HaloChoices, HaloOptions, counts_in_box, in_box
-from .light_cone import FULL_SKY, redshift_quadrature, sky_fraction
+from .largest_haloes import HaloChoices, HaloOptions, in_box
 from .order_statistics import OrderStatistic
 
 # The rarest of a long catalogue are scored one by one. The rest share a table of this many rows.
@@ -126,15 +127,15 @@ def rareness(
     """
     volume = survey_volume(cosmo, z_min, z_max, area_deg2)
     within("z", z, (z_min, z_max), "the survey")
-    counts = counts_in_box(cosmo, volume, z, f_NL, 1, options)
+    choices = HaloChoices(**options)
+    counts = choices.counts_in_box(cosmo, volume, z, f_NL, 1)
     mass_range = tuple(np.exp(counts.ln_mass[[0, -1]]))
     within("mass", number("mass", mass), mass_range, "the mass function")
     largest = OrderStatistic(counts)
     ln_p = min(float(largest.logsf(mass)), 0.0)
     sigma = max(0.0, -float(special.ndtri_exp(ln_p)))
-    choices = HaloChoices(**options)
     halo_mass = np.clip(mass / choices.mass_share(cosmo), *cosmo.mass_range)
-    near_floor = choices.abundance(cosmo).near_floor(halo_mass, z, choices.mdef, f_NL)
+    near_floor = choices.abundance(cosmo, f_NL).near_floor(halo_mass, z, choices.mdef)
     expected = float(largest.expected_above(mass))
     return Rareness(float(largest.sf(mass)), ln_p, sigma, expected, near_floor)
 
@@ -154,21 +155,12 @@ def exclusion_mass(
 
     Parameters
     ----------
-    cosmo : Cosmology
-        The cosmology.
     p_value : array_like
         Probabilities, from 0 to 1.
     z : array_like
         Redshifts.
-    area_deg2 : float
-        The area of the survey in square degrees.
-    z_min, z_max : float
-        The redshifts between which the survey searched.
-    f_NL : float
-        The amplitude of local non-Gaussianity, in the CMB convention.
-    **options
-        The attributes of `HaloChoices`. Give the fractional mass error as `scatter`, and the mass
-        definition as `mdef`.
+    cosmo, area_deg2, z_min, z_max, f_NL, **options
+        As for `rareness`.
 
     Returns
     -------
@@ -187,13 +179,16 @@ def exclusion_mass(
 
 
 def _expected_by_table(
-    abundance: HaloAbundance, mdef: str, f_NL: float, mass: Array, z: Array, scatter: Array
+    abundance: HaloAbundance, mdef: str, mass: Array, z: Array, scatter: Array
 ) -> Array:
-    """The density of haloes that are observed above each mass, from one table in mass and z."""
+    """Interpolate the density of haloes that are observed above each mass, from `count_haloes`.
+
+    Calling `rareness` for every row is far slower: see the benchmark `twins`.
+    """
     low, high = np.log1p([z.min(), z.max()])
     ln1pz, step = np.linspace(low, high, _TABLE_ROWS, retstep=True)
     slices = np.expm1(ln1pz).clip(z.min(), z.max())[:, None]
-    tables = [count_haloes(abundance, each, np.ones(1), mdef, f_NL, 0.0)[0] for each in slices]
+    tables = [count_haloes(abundance, each, np.ones(1), mdef, 0.0)[0] for each in slices]
     ln_above, grid = np.array([each.ln_above_nodes for each in tables]), tables[0].ln_mass
     rows, weights = cubic_weights(np.log1p(z), low, step or 1.0, _TABLE_ROWS)
     total = np.zeros(len(z))
@@ -205,8 +200,10 @@ def _expected_by_table(
     return total / np.exp(-(_DEVIATIONS**2) / 2).sum()
 
 
-def _estimates(cosmo: Cosmology, clusters: Catalogue, mass: Array, options: Any) -> Array:
-    """Each cluster's `Rareness.expected`, to a few parts in a thousand."""
+def _estimates(
+    cosmo: Cosmology, clusters: Catalogue, mass: Array, options: dict[str, Any]
+) -> Array:
+    """Estimate each cluster's `Rareness.expected`, to a few parts in a thousand."""
     options = {"area_deg2": FULL_SKY, "z_min": 0.0, "z_max": 3.0, "f_NL": 0.0} | options
     volume = survey_volume(cosmo, *map(options.pop, ("z_min", "z_max", "area_deg2")))
     f_NL, choices = options.pop("f_NL"), HaloChoices(**options)
@@ -214,7 +211,7 @@ def _estimates(cosmo: Cosmology, clusters: Catalogue, mass: Array, options: Any)
     for mdef in set(clusters.mdef.tolist()):
         some = clusters.mdef == mdef
         columns = halo_mass[some], clusters.z[some], clusters.fractional_error[some]
-        expected[some] = _expected_by_table(choices.abundance(cosmo), mdef, f_NL, *columns)
+        expected[some] = _expected_by_table(choices.abundance(cosmo, f_NL), mdef, *columns)
     return volume * expected
 
 
@@ -229,31 +226,8 @@ def rarest_first(
 ) -> tuple[Catalogue, list[Rareness]]:
     """Score every cluster of a catalogue by `rareness`, and put the rarest first.
 
-    Parameters
-    ----------
-    cosmo : Cosmology
-        The cosmology in which they are judged.
-    clusters : Catalogue
-        As they are listed.
-    conventions : MassConventions
-        What their masses mean.
-    mass_bias : float
-        The catalogue's mass over the true mass.
-    top : int, optional
-        How many of the rarest to return. By default, all.
-    **options
-        Those of `rareness`, except `mdef` and `scatter`.
-
-    Returns
-    -------
-    observed : Catalogue
-        The masses that were scored, over `mass_bias`, with their whole scatter.
-    results : list of Rareness
-
-    Raises
-    ------
-    InputError
-        If a cluster cannot be scored. The message names it.
+    The `options` are as for `rareness`, but each cluster has its own `mdef` and `scatter`. The
+    `top` rarest are returned, with the masses that were scored: observed ones over `mass_bias`.
     """
     observed = conventions.observed(clusters)
     mass, names = observed.mass(cosmo.h) / positive("mass_bias", mass_bias), clusters.rows.names
@@ -265,7 +239,7 @@ def rarest_first(
     ends += np.unique(observed.mdef, return_index=True)[1].tolist()
     results: dict[int, Rareness] = {}
 
-    def score(rows: Any) -> None:
+    def score(rows: Iterable[int]) -> None:
         for i in tqdm([i for i in dict.fromkeys(rows) if i not in results], delay=1, disable=None):
             own = {"mdef": str(observed.mdef[i]), "scatter": observed.fractional_error[i]}
             try:

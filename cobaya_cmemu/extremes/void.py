@@ -10,7 +10,7 @@ from ..cosmology import Cosmology
 from ..mass_function import MassFunctionModel
 from ..mass_function.bias import sheth_tormen_bias
 from .halo_counts import HaloCounts
-from .largest_haloes import HaloOptions, counts_in_box
+from .largest_haloes import HaloChoices, HaloOptions
 from .order_statistics import OrderStatistic
 
 
@@ -78,7 +78,7 @@ def void_form(
         If the sphere is too small to hold a halo, or a value is outside a model's range.
     """
     options = HaloOptions(model=model, non_gaussianity=non_gaussianity)
-    counts = counts_in_box(cosmo, volume, z, f_NL, 1, options)
+    counts = HaloChoices(**options).counts_in_box(cosmo, volume, z, f_NL, 1)
     if clustering:
         counts = _clustered(counts, cosmo, volume, z)
     return OrderStatistic(replace(counts, total=math.inf))

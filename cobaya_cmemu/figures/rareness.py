@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 from scipy.special import ndtr
 
 from .. import concentration, extremes
-from ..clusters.catalogue import Catalogue
 from ..cosmology import Cosmology
+from ..observables.catalogue import Catalogue
 from .canvas import panels
 
 _WINDOWS = 15

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from ..clusters.catalogue import Catalogue
 from ..concentration.mass_definitions import mass_definition
 from ..cosmology import MASS_RANGE
 from ..cosmology.model import EARLY_GALAXIES
 from ..errors import InputError
 from ..files import FilePath
 from ..numerics.arrays import Array
+from ..observables.catalogue import Catalogue
 from . import units
 from .columns import PLACEHOLDERS, Columns, name_key
 from .tables import ColumnNames, RowFilter, read_table

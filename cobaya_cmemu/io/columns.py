@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from ..clusters.rows import Rows
-from ..clusters.rows import name_key as name_key
 from ..errors import InputError
 from ..numerics.arrays import Array, widened
+from ..observables.rows import Rows
+from ..observables.rows import name_key as name_key
 from . import units
 
 BLANKS = {"", "-", "--", "---", "\u2013", "\u2014", "...", "?", "na", "n/a", "#n/a", "null", "none"}

@@ -2,10 +2,12 @@
 
 import numpy as np
 
-from ..clusters.detections import Detections, Fields, SignalConventions
 from ..errors import InputError, number
 from ..files import FilePath
 from ..numerics.arrays import Array, ArrayLike
+from ..observables.detections import Detections
+from ..observables.fields import Fields
+from ..observables.signals import Signal
 from .columns import Columns, name_key
 from .tables import ColumnNames, RowFilter, comparisons_on, read_table
 
@@ -15,24 +17,7 @@ def _is_first(keys: ArrayLike) -> Array:
 
 
 def read_fields(path: FilePath, columns: ColumnNames = None) -> Fields:
-    """Read a table with the columns field and area_deg2, and optionally depth, alpha and beta.
-
-    Parameters
-    ----------
-    path : str or Path
-        The table, with a row for each field.
-    columns : mapping, optional
-        The file's names for those columns.
-
-    Returns
-    -------
-    Fields
-
-    Raises
-    ------
-    InputError
-        If a value is missing or not positive, or a field is listed twice.
-    """
+    """Read a table with the columns field and area_deg2, and optionally depth, alpha and beta."""
     optional = ("depth", "alpha", "beta", "ra", "dec")
     table = read_table(path, ("field", "area_deg2"), optional, columns=columns)
     names, ones = table.text("field").tolist(), np.ones(len(table))
@@ -66,7 +51,7 @@ def _field_index(table: Columns, fields: Fields) -> Array:
 def _require_fields_kept(
     path: FilePath, select: RowFilter, columns: ColumnNames, empty: list[str]
 ) -> None:
-    """A field that `select` has left `empty` would count as searched, with nothing found."""
+    """Refuse a field that `select` has left `empty`, since it would count as searched."""
     if not (empty and comparisons_on("field", select, columns)):
         return
     own = {"field": columns["field"]} if columns and "field" in columns else None
@@ -105,7 +90,7 @@ def _limits(table: Columns, confirmed: Array, z_limit: float | None) -> Array:
 def read_detections(
     path: FilePath,
     fields: Fields | float,
-    conventions: SignalConventions | None = None,
+    observable: Signal | None = None,
     *,
     columns: ColumnNames = None,
     select: RowFilter = None,
@@ -114,30 +99,8 @@ def read_detections(
 ) -> Detections:
     """Read a table with the columns signal and z, and optionally name, field, z_err and z_limit.
 
-    Parameters
-    ----------
-    path : str or Path
-        The table. A blank or zero z marks a candidate, which is false or lies beyond its z_limit.
-    fields : Fields or float
-        Those of the survey, or its area in square degrees if it is uniform.
-    conventions : SignalConventions, optional
-        How the survey defines its signal.
-    columns : mapping, optional
-        The file's names for the columns.
-    select : str, optional
-        The rows to keep.
-    z_scatter, z_limit : float, optional
-        The error over 1 + z, and the limit, of every row if the table lacks that column.
-
-    Returns
-    -------
-    Detections
-        There may be none.
-
-    Raises
-    ------
-    InputError
-        If a column is missing, a detection is in no field, or one is listed twice in a field.
+    A blank or zero z marks a candidate. `fields` may be the area of a uniform survey, in square
+    degrees. ExtremeDetections.yaml describes the other arguments. There may be no detections.
     """
     required, optional = ["signal", "z"], ["name", "ra", "dec", "z_err", "z_limit"]
     if isinstance(fields, Fields):
@@ -164,5 +127,14 @@ def read_detections(
         table.require(
             _is_first(places), "name", "is listed twice in one field. Remove one of the rows."
         )
-    conventions = conventions or SignalConventions()
-    return Detections(table.located, signal, z, z_error, limit, index, fields, conventions)
+    return Detections(
+        table.located,
+        signal,
+        np.ones(len(z)),
+        z,
+        z_error,
+        limit,
+        index,
+        fields,
+        observable or Signal(),
+    )

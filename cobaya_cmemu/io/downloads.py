@@ -25,6 +25,10 @@ class Download:
     mirror_variable: str
     files: Mapping[str, str]
 
+    def below(self, packages_path: str) -> Path:
+        """Return the folder in which the files are installed, below Cobaya's packages path."""
+        return Path(packages_path).expanduser() / "data" / self.folder
+
     def locate(self, folder: Path) -> list[Path]:
         """Find and check the files, up to two levels below a folder, as in a clone of the source.
 

@@ -1,17 +1,21 @@
-"""Reading the catalogue of a set of lenses, and matching its rows to their profiles."""
+"""The catalogue of a set of lenses: matching its rows to their profiles, and writing a mock."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
-from ..clusters.conventions import MassConventions
 from ..errors import InputError, boolean
 from ..files import FilePath, existing_file
 from ..lensing.mass_priors import ListedMasses
+from ..lensing.profiles import Profile
+from ..lensing.shear_likelihood import ShearLikelihood
+from ..observables.conventions import MassConventions
 from . import catalogue
 from .columns import Columns, name_key
+from .mock_files import MockFiles
 from .profile_files import LENS_COLUMNS, rows_by_name
 from .tables import ColumnNames, RowFilter, read_table
 
@@ -30,24 +34,9 @@ class LensCatalogue:
     def read(
         self, measured: Iterable[str], conventions: MassConventions | None
     ) -> tuple[Columns, ListedMasses | None]:
-        """Read one row for each lens, in the order of their names.
+        """Read a row for each lens that is `measured`, in the order of their names, and any masses.
 
-        Parameters
-        ----------
-        measured : iterable of str
-            The names of the lenses that have a profile.
-        conventions : MassConventions or None
-            What the masses mean, if the user has said.
-
-        Returns
-        -------
-        rows : Columns
-        masses : ListedMasses or None
-
-        Raises
-        ------
-        InputError
-            If a profile has no row, or masses are expected and cannot be used.
+        `conventions` says what the masses mean, if the user has said.
         """
         table = self._rows_of(measured)
         keys, z = [name_key(name) for name in table.text("name").tolist()], table.positive("z")
@@ -89,3 +78,34 @@ class LensCatalogue:
         if not any(used):
             raise InputError(f"No row of {path} that passes `select` has a profile.")
         return table.take(np.array(used))
+
+
+def write_lenses(
+    likelihood: ShearLikelihood, profiles: Sequence[Profile], files: MockFiles, stem: Path
+) -> dict[str, object]:
+    """Write some lenses with their mock `profiles`, and return the options that read them."""
+    import pandas as pd
+
+    lenses = pd.DataFrame({"name": likelihood.names, "z": likelihood.profiles.z})
+    if listed := likelihood.masses:
+        masses = pd.DataFrame(listed.clusters.columns(), listed.lenses)
+        lenses = lenses.join(masses.drop(columns=["name", "z"]))
+    if likelihood.miscentring_angle is not None:
+        lenses["miscentring_scale"] = likelihood.miscentring_angle
+    sources = [{"name": each.name, **vars(each.sources)} for each in profiles]
+    options: dict[str, object] = {
+        "catalogue": files.table([lenses], Path(f"{stem}.csv")),
+        "profiles": files.table(
+            [each.columns() for each in profiles], Path(f"{stem}.profiles.csv")
+        ),
+        "sources": files.table(sources, Path(f"{stem}.sources.csv")),
+        "radius_unit": "rad",
+        "catalogue_masses": listed is not None,
+    }
+    if any(np.triu(each.covariance, 1).any() for each in profiles):
+        options["covariance"] = f"{stem}.covariance/{{name}}.txt"
+        for each in profiles:
+            if Path(each.name).name != each.name:
+                raise InputError(f"The name {each.name} cannot be a file's. Rename that lens.")
+            files.matrix(each.covariance, Path(f"{stem}.covariance/{each.name}.txt"))
+    return options

@@ -1,81 +1,66 @@
 """Writing mock data as the tables that our readers take."""
 
-from collections.abc import Mapping, Sequence
+import shutil
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 
-from ..clusters.catalogue import Catalogue
-from ..clusters.detections import Detections
-from ..files import replacing
-from ..lensing.profiles import Profile
+from ..errors import InputError
+from ..files import free_path, replacing
+from ..numerics.arrays import Array, ArrayLike
 
 MARK = "Mock data, drawn by cmemu mock"
-"""The start of every file's first line."""
+"""The start of every table's first line."""
 
-Table = Mapping[str, Any]
+Table: TypeAlias = Mapping[str, ArrayLike]
 
 
-def is_mock(path: Path) -> bool:
-    """Say whether the file at `path` was written by `write`."""
+def note_of(path: Path) -> str:
+    """Return the first line of a mock table, or nothing if the file is no mock."""
     with path.open("rb") as file:
-        return file.read(len(MARK) + 2) == f"# {MARK}".encode()
+        line = file.readline(10_000).decode("utf-8", "replace")
+    return line if line.startswith(f"# {MARK}") else ""
 
 
-def write(tables: Sequence[Table], path: Path, note: str) -> None:
-    """Write some tables as one CSV file.
+def _data_of(path: Path) -> list[bytes]:
+    return [line for line in path.read_bytes().splitlines() if not line.startswith(b"#")]
 
-    Parameters
-    ----------
-    tables : sequence of mapping
-        Each has the same columns. A scalar is repeated down its column.
-    path : Path
-        Where to write.
-    note : str
-        How they were drawn, for the first line.
+
+@dataclass(frozen=True)
+class MockFiles:
+    """Writes the files of some mocks, with a `note` on how they were drawn, and lists them.
+
+    Without `force`, a file that exists must hold the same data, and is left as it is.
     """
-    import pandas as pd
 
-    with replacing(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
-        file.write(f"# {MARK} {note}\n")
-        pd.concat(map(pd.DataFrame, tables)).to_csv(file, index=False)
+    note: str
+    force: bool
+    written: list[Path] = field(default_factory=list)
 
+    def _write(self, path: Path, write: Callable[[Path], object]) -> None:
+        with replacing(free_path(path, force=True)) as scratch:
+            write(scratch)
+            if not (path.is_file() and _data_of(path) == _data_of(scratch)):
+                free_path(path, self.force)
+            elif not self.force:
+                shutil.copyfile(path, scratch)
 
-def of_masses(clusters: Catalogue) -> Table:
-    """Return the columns of a catalogue of `clusters`, with each row's definition and unit."""
-    mass = clusters.mass_times_h
-    return {
-        "name": clusters.rows.names,
-        "z": clusters.z,
-        "mass": mass,
-        "mass_err": clusters.fractional_error * mass,
-        "mdef": clusters.mdef,
-        "mass_unit": np.where(clusters.h_power, "Msun/h", "Msun"),
-    }
+    def table(self, parts: Sequence[Table], path: Path) -> str:
+        """Write some tables as one CSV file, and return its name. A scalar fills its column."""
+        import pandas as pd
 
+        if path.is_file() and not note_of(path):
+            raise InputError(f"{path} is not a mock, and so is never replaced. Use another -o.")
+        text = pd.concat(map(pd.DataFrame, parts)).to_csv(index=False, lineterminator="\n")
+        self._write(
+            path, lambda scratch: scratch.write_text(f"# {MARK} {self.note}\n{text}", "utf-8")
+        )
+        self.written.append(path)
+        return str(path)
 
-def of_detections(found: Detections) -> Table:
-    """Return the columns of a catalogue of the detections `found`."""
-    columns = {"name": found.rows.names, "signal": found.value, "z": np.nan_to_num(found.z)}
-    return columns | {
-        "z_err": found.z_error,
-        "z_limit": found.z_limit,
-        "field": np.array(found.fields.names)[found.field_index],
-    }
-
-
-def of_fields(found: Detections) -> Table:
-    """Return the columns of the table of the fields in which detections were `found`."""
-    return {"field": found.fields.names} | {
-        k: x for k, x in vars(found.fields).items() if k != "names"
-    }
-
-
-def of_profile(profile: Profile) -> Table:
-    """Return the columns of a `profile` of reduced shear, with its radii in radians."""
-    columns = {"name": profile.name, "radius": profile.angle, "shear": profile.signal}
-    columns["shear_err"] = np.sqrt(profile.covariance.diagonal())
-    if profile.bin_edges is not None:
-        columns["radius_low"], columns["radius_high"] = profile.bin_edges.T
-    return columns
+    def matrix(self, values: Array, path: Path) -> None:
+        """Write a matrix as text."""
+        self._write(path, lambda scratch: np.savetxt(scratch, values))

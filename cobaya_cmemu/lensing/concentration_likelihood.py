@@ -1,20 +1,24 @@
 """The likelihood of measured concentrations, given the mean relation and its scatter."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
-from ..clusters.catalogue import Catalogue
-from ..clusters.conventions import require_scorable
+from ..checks import Check, Checks, as_rows
 from ..concentration import SCATTER, ConcentrationRelation
 from ..cosmology import MASS_RANGE
 from ..errors import InputError, one_of, positive_parameter
 from ..numerics.arrays import LN_ROOT_TWO_PI, Array, ln_sum
 from ..numerics.quadrature import gauss_hermite
 from ..numerics.shared_error import marginalise
-from .concentration_priors import tilt
+from ..observables.catalogue import Catalogue
+from ..observables.conventions import require_scorable
+from .concentration_priors import draw_about, tilt
 
 _CHUNK = 64
 # Zero scatter is a natural edge for a prior, and the minimiser lands exactly on edges.
@@ -65,6 +69,16 @@ def _lognormal_errors(c: Array, errors: Array, mean: Array, scatter: float) -> A
     chi2 = precision * (gap - y) ** 2 + (np.expm1(y) / scatter) ** 2
     ln_terms = y - chi2 / 2 + ln_weights.reshape(nodes.shape) + nodes**2 / 2
     return ln_sum(ln_terms) + np.log(width / (errors.mean(axis=0) * scatter))
+
+
+class ConcentrationPoint(NamedTuple):
+    """The arguments of `ConcentrationLikelihood.ln_likelihood`, at one point of a chain."""
+
+    relation: ConcentrationRelation
+    c_bias: float = 1.0
+    c_scatter: float = SCATTER
+    c_slope: float = 0.0
+    c_evolution: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -201,3 +215,51 @@ class ConcentrationLikelihood:
             return total
 
         return float(constant + marginalise(given)[0])
+
+    def mock(self, point: ConcentrationPoint, rng: np.random.Generator) -> Array:
+        """Draw a new measured c for each cluster, and return it with its error as (2, cluster).
+
+        The masses, redshifts and errors are kept, and two-sided errors are averaged.
+        """
+        relation, c_bias, c_scatter, *powers = point
+        in_mass, own = rng.normal(size=(2, len(self.c)))
+        mean, model_error = self.mean(in_mass, relation, c_bias, *powers)
+        true = draw_about(mean * np.exp(model_error * rng.normal()), c_scatter, rng)
+        correlation, error = self.correlation, self.sides.mean(axis=0)
+        noise = error * (np.sqrt(1 - correlation**2) * own - correlation * in_mass)
+        if self.c_errors == "gaussian":
+            return np.array([true + noise, error])
+        measured = true * np.exp(noise / self.c)
+        return np.array([measured, measured * error / self.c])
+
+    def check(self, points: Sequence[ConcentrationPoint]) -> Checks:
+        """Test the relation over some points of a chain, taking each c's spread as Gaussian."""
+        clusters, means, pulls, results = self.clusters, [], [], []
+        for relation, c_bias, c_scatter, *powers in points:
+            mean, shared = self.mean(np.zeros(len(clusters)), relation, c_bias, *powers)
+            error = np.where(mean > self.c, self.sides[0], self.sides[1])
+            if self.c_errors == "lognormal":
+                error = error * mean / self.c
+            width = np.hypot(error, c_scatter * mean)
+            pull, slope = (self.c - mean) / width, shared * mean / width
+            offset = pull.sum() / math.sqrt(len(pull) + slope.sum() ** 2)
+            chi2 = pull @ pull - (pull @ slope) ** 2 / (1 + slope @ slope)
+            means.append(mean)
+            pulls.append(pull)
+            results.append([chi2, special.chdtrc(len(pull), chi2), special.ndtr(-offset)])
+        chi2, p_chi2, p_high = np.mean(results, axis=0).tolist()
+        tests = [
+            Check("chi2 about the relation", p_chi2, chi2, len(clusters)),
+            Check("mean residual [sd]", 2 * min(p_high, 1 - p_high), float(np.mean(pulls)), 0),
+        ]
+        rows = as_rows(
+            {
+                "name": clusters.rows.names,
+                "z": clusters.z,
+                "mass [Msun]": clusters.mass(points[0].relation.cosmo.h),
+                "c": self.c,
+                "model c": np.mean(means, axis=0),
+                "residual [sd]": np.mean(pulls, axis=0),
+            }
+        )
+        return Checks(tests, rows)

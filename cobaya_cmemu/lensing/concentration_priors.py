@@ -12,9 +12,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from ..clusters.measurements import PIVOT_MASS, PIVOT_Z
 from ..numerics import boxes
 from ..numerics.arrays import LN_ROOT_TWO_PI, Array
+from ..observables.masses import PIVOT_MASS, PIVOT_Z
 
 FREE_CENTRE, FREE_WIDTH = math.log(5), 1.0
 """The Gaussian prior on ln c of a lens that is freed from the relation."""
@@ -26,6 +26,14 @@ def tilt(ln_mass: Array, z: Array, c_slope: float, c_evolution: float) -> Array:
     """Compute the factor (M / 5e14 Msun)^c_slope ((1 + z) / 1.5)^c_evolution."""
     ln_ratios = ln_mass - math.log(PIVOT_MASS), np.log((1 + z) / (1 + PIVOT_Z))
     return np.exp(c_slope * ln_ratios[0] + c_evolution * ln_ratios[1])
+
+
+def draw_about(mean: Array, scatter: float, rng: np.random.Generator) -> Array:
+    """Draw from a Gaussian about each `mean`, with a fractional `scatter`, cut off at zero."""
+    from scipy import stats
+
+    scatter = max(scatter, 1e-9)
+    return mean * stats.truncnorm.rvs(-1 / scatter, np.inf, 1, scatter, len(mean), random_state=rng)
 
 
 def _typical(ln_mass: Array, slope: float) -> Array:

@@ -1,22 +1,24 @@
 """Does the model fit the lensing profiles, and do they agree with the catalogue?"""
 
+from __future__ import annotations
+
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy import optimize
+from scipy import optimize, special
 
-from ..concentration import ConcentrationRelation
-from ..cosmology import Cosmology
+from ..checks import Check, Checks, as_rows
 from ..numerics.arrays import Array
 from . import shear_integrals
 from .concentration_priors import OnRelation
 from .lenses import Lenses
-from .mass_priors import Counts
 from .shear_integrals import Posteriors
-from .shear_likelihood import ShearLikelihood, ShearParameters
+
+if TYPE_CHECKING:
+    from .shear_likelihood import ShearLikelihood, ShearPoint
 
 TENSION = 3.0
 """A difference of this many standard deviations is flagged."""
@@ -43,23 +45,16 @@ class LensChecks:
     tension: Array
 
 
-def mass_offset(
-    likelihood: ShearLikelihood,
-    cosmo: Cosmology,
-    parameters: ShearParameters,
-    relation: ConcentrationRelation | None = None,
-    log10M: Mapping[int, float] | None = None,
-    counts: Counts | None = None,
-) -> tuple[float, float]:
+def mass_offset(likelihood: ShearLikelihood, point: ShearPoint) -> tuple[float, float]:
     """Fit a factor, from 0.1 to 10, on the masses that a catalogue or its signals predict.
 
     The results are that factor, and the number of standard deviations by which it differs from 1.
-    The arguments after the first are as for `ShearLikelihood.fit`.
     """
+    parameters = point.parameters
 
     def deviance(ln_ratio: float) -> float:
         scaled = replace(parameters, lensing_bias=parameters.lensing_bias * math.exp(ln_ratio))
-        return -2 * likelihood.fit(cosmo, scaled, relation, log10M, counts).ln_likelihood
+        return -2 * likelihood.fit(*point._replace(parameters=scaled)).ln_likelihood
 
     best = optimize.minimize_scalar(deviance, bounds=(-2.3, 2.3), options={"xatol": 3e-3})
     return math.exp(best.x), math.sqrt(max(deviance(0) - best.fun, 0))
@@ -78,30 +73,27 @@ def _least_chi2(model: Lenses, lens: int, first: Array, free: int, bounds: Array
     return 2 * optimize.least_squares(residuals, start, bounds=bounds[:, :free]).cost
 
 
-def check_lenses(likelihood: ShearLikelihood, points: Sequence[Mapping[str, Any]]) -> LensChecks:
-    """Find each lens's mass, concentration, chi^2 and tension with its catalogue.
-
-    The `points` are one or more draws from the posterior, each as the arguments of `fit`.
-    """
-    joint = Posteriors.from_moments(np.mean([likelihood.fit(**p).moments for p in points], axis=0))
+def check_lenses(likelihood: ShearLikelihood, points: Sequence[ShearPoint]) -> LensChecks:
+    """Find each lens's mass, concentration, chi^2 and tension with its catalogue."""
+    joint = Posteriors.from_moments(np.mean([likelihood.fit(*p).moments for p in points], axis=0))
     blind = replace(likelihood, masses=None, detections=None)
     moments, tensions = [], []
     for point in points[:: math.ceil(len(points) / _POINTS_ALONE)]:
-        cosmo, parameters = point["cosmo"], point["parameters"]
+        cosmo, parameters = point.cosmo, point.parameters
         fit = shear_integrals.fit(
             likelihood.lenses(cosmo, parameters),
             blind.mass_prior(cosmo, parameters),
             likelihood.concentration_priors,
-            likelihood.mean_concentration(cosmo, parameters, point.get("relation")),
+            likelihood.mean_concentration(cosmo, parameters, point.relation),
             (likelihood.mass_range[0], likelihood.mass_range[1]),
             pooled=False,
         )
-        prior = likelihood.mass_prior(cosmo, parameters, point.get("counts"))
+        prior = likelihood.mass_prior(cosmo, parameters, point.counts)
         error = np.hypot(fit.posteriors.ln_mass_error, prior.width)
         moments.append(fit.moments)
         tensions.append((fit.posteriors.ln_mass - prior.centre) / error)
     alone = Posteriors.from_moments(np.mean(moments, axis=0))
-    model = likelihood.lenses(points[0]["cosmo"], points[0]["parameters"])
+    model = likelihood.lenses(points[0].cosmo, points[0].parameters)
     fitted = np.full(len(likelihood.names), 2)
     for some, on_c in likelihood.concentration_priors:
         fitted[some] -= on_c == OnRelation()
@@ -110,3 +102,35 @@ def check_lenses(likelihood: ShearLikelihood, points: Sequence[Mapping[str, Any]
     chi2 = np.array([_least_chi2(model, i, first[i], n, bounds) for i, n in enumerate(fitted)])
     sizes = np.array([len(each.angle) for each in likelihood.profiles.profiles])
     return LensChecks(joint, alone, chi2, sizes - fitted, np.mean(tensions, axis=0))
+
+
+def summarise(likelihood: ShearLikelihood, points: Sequence[ShearPoint]) -> Checks:
+    """Test the profiles and the predicted masses, and give each lens a row."""
+    check, ln10 = check_lenses(likelihood, points), math.log(10)
+    chi2, dof = float(check.chi2.sum()), int(check.dof.clip(min=0).sum())
+    tests = [
+        Check("chi2 of the profiles", special.chdtrc(dof, chi2) if dof else math.nan, chi2, dof)
+    ]
+    if likelihood.known_masses is not None:
+        ratio, significance = mass_offset(likelihood, points[0])
+        tests.append(
+            Check("lensing over predicted mass", 2 * special.ndtr(-significance), ratio, 1)
+        )
+    rows = as_rows(
+        {
+            "name": likelihood.names,
+            "z": likelihood.profiles.z,
+            "log10M_lensing": check.alone.ln_mass / ln10,
+            "log10M_lensing_err": check.alone.ln_mass_error / ln10,
+            "log10M": check.joint.ln_mass / ln10,
+            "log10M_err": check.joint.ln_mass_error / ln10,
+            "c": check.joint.concentration,
+            "c_err": check.joint.concentration_error,
+            "correlation": check.joint.correlation,
+            "chi2": check.chi2,
+            "dof": check.dof,
+            "tension [sd]": check.tension,
+            "flag": np.where(np.abs(check.tension) > TENSION, "tension", ""),
+        }
+    )
+    return Checks(tests, rows)

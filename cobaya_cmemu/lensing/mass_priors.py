@@ -10,21 +10,21 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import concentration
-from ..clusters.catalogue import Catalogue
-from ..clusters.conventions import MassConventions, require_scorable
-from ..clusters.measurements import MassParameters, Measurements, ObservedMasses
-from ..clusters.true_masses import MassInference
 from ..cosmology import Cosmology
 from ..errors import InputError
 from ..mass_function import HaloAbundance
 from ..numerics.arrays import LN_ROOT_TWO_PI, Array, ln_sum
 from ..numerics.caching import RecentResults
 from ..numerics.quadrature import gauss_hermite
+from ..observables.catalogue import Catalogue
+from ..observables.conventions import MassConventions, require_scorable
+from ..observables.masses import CatalogueMass, MassParameters
+from ..observables.measurements import Measurements
+from ..observables.true_masses import MassInference, SurveyPoint
 
 _MIN_WIDTH = 1e-4
 # These nodes correct a Gaussian p(t) to the exact p(t), which is close to it.
@@ -32,15 +32,6 @@ _NODES, _LN_WEIGHTS = gauss_hermite(4)
 # A sum over fixed nodes is good to about 1e-3 if the scatter spans this many of their cells, and if
 # the two end nodes hold less than this share of it.
 _CELLS_IN_SCATTER, _AT_ENDS = 0.75, 3e-3
-
-
-class Counts(NamedTuple):
-    """What a survey's counts are scored with. The fields are the arguments of `MassInference`."""
-
-    abundance: HaloAbundance
-    f_NL: float
-    parameters: Any
-    table_z: tuple[float, ...] = ()
 
 
 @cache
@@ -155,14 +146,14 @@ class ListedMasses:
     clusters: Catalogue
     conventions: MassConventions
 
-    def measurements(self, mdef: str, observed: bool = True) -> ObservedMasses:
+    def measurements(self, mdef: str, observed: bool = True) -> Measurements:
         """Return the masses in `mdef`: as they were `observed`, or else as they are listed."""
         require_scorable(self.clusters, self.clusters)
         clusters = self.conventions.observed(self.clusters) if observed else self.clusters
         fiducial = self.conventions.fiducial
         mass = clusters.converted(clusters.mass(fiducial.h), concentration.relation(fiducial), mdef)
         clusters = replace(clusters, mass_times_h=mass * fiducial.h**clusters.h_power)
-        return ObservedMasses(clusters, self.conventions, mdef, clusters.h_power)
+        return CatalogueMass(self.conventions, mdef, clusters.h_power[:, None]).of(clusters)
 
 
 class KnownMasses:
@@ -178,7 +169,7 @@ class KnownMasses:
         lenses: Array,
         measurements: Measurements,
         fiducial: Cosmology | None = None,
-        corrected: ObservedMasses | None = None,
+        corrected: Measurements | None = None,
     ) -> None:
         self.lenses, self.measurements, self._corrected = lenses, measurements, corrected
         self._fiducial, self._abundance = fiducial, RecentResults(HaloAbundance, 1)
@@ -196,8 +187,8 @@ class KnownMasses:
         result[self.lenses] = values
         return result
 
-    def _inferred(self, *point: Any, shift: Array | None = None) -> MassPrior:
-        masses = self._inference(*point)
+    def _inferred(self, point: SurveyPoint, shift: Array | None = None) -> MassPrior:
+        masses = self._inference(point)
         shifts, found = np.zeros(len(self.lenses)) if shift is None else shift, masses.summary
 
         def ln_density(lens: Array, t: Array) -> Array:
@@ -208,9 +199,9 @@ class KnownMasses:
         centre, width, nodes, weights = map(self._by_lens, arrays)
         return MassPrior(centre, width, ln_density, nodes, weights)
 
-    def beside_counts(self, counts: Counts) -> MassPrior:
+    def beside_counts(self, counts: SurveyPoint) -> MassPrior:
         """Return the prior from what the survey's `counts` are scored with."""
-        return self._recent(*counts)
+        return self._recent(counts)
 
     def alone(self, cosmo: Cosmology, parameters: MassParameters) -> MassPrior:
         """Return the prior from a catalogue's masses, in a run with no mass function of its own.
@@ -220,12 +211,14 @@ class KnownMasses:
         """
         if self._fiducial is None:
             raise InputError("Lenses that have a survey's signals need that survey's `counts`.")
-        z = self.measurements.z
-        intercept, slope, scatter = self.measurements.scaling(cosmo, z, parameters)
-        if self._corrected is not None and not scatter:
-            listed = self._corrected
-            centre, width = (listed.value - intercept) / slope, listed.width / slope
-            return MassPrior(self._by_lens(centre), self._by_lens(width))
-        own = self.measurements.scaling(self._fiducial, z, parameters).intercept
-        abundance = self._abundance(self._fiducial)
-        return self._inferred(abundance, 0.0, parameters, shift=(own - intercept) / slope)
+        scaling, value = (
+            self.measurements.scaling(cosmo, parameters),
+            self.measurements.value[:, None],
+        )
+        if self._corrected is not None and not scaling.scatter:
+            centre, slope = scaling.inverse(self._corrected.value[:, None])
+            width = self._corrected.error[:, None] / slope
+            return MassPrior(self._by_lens(centre[:, 0]), self._by_lens(width[:, 0]))
+        as_listed = self.measurements.scaling(self._fiducial, parameters).inverse(value)[0]
+        shift = scaling.inverse(value)[0] - as_listed
+        return self._inferred(SurveyPoint(self._abundance(self._fiducial), parameters), shift[:, 0])

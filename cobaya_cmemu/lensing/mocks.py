@@ -1,32 +1,25 @@
-"""Mock lensing measurements, drawn from the models that the two likelihoods score."""
+"""Mock shear profiles, drawn from the model that their likelihood scores."""
+
+from __future__ import annotations
 
 import math
-from collections.abc import Mapping
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy import stats
 
-from ..clusters.measurements import Measurements
 from ..concentration import SCATTER, ConcentrationRelation
-from ..cosmology import Cosmology
 from ..errors import InputError
-from ..numerics.arrays import Array
-from .concentration_likelihood import ConcentrationLikelihood
-from .concentration_priors import tilt
-from .mass_priors import Counts
+from ..observables.measurements import Measurements
+from .concentration_priors import draw_about, tilt
 from .profiles import Profile, ProfileSet
-from .shear_likelihood import ShearLikelihood, ShearParameters
 from .sources import Sources
+
+if TYPE_CHECKING:
+    from .shear_likelihood import ShearLikelihood, ShearPoint
 
 # This plane stands for the distant sources of a Delta Sigma that names none.
 _DISTANT = Sources([100.0], [1.0])
-
-
-def _about(mean: Array, scatter: float, rng: np.random.Generator) -> Array:
-    """Draw from a Gaussian about each `mean`, with a fractional `scatter`, cut off at zero."""
-    scatter = max(scatter, 1e-9)
-    return mean * stats.truncnorm.rvs(-1 / scatter, np.inf, 1, scatter, len(mean), random_state=rng)
 
 
 def on_detections(likelihood: ShearLikelihood, mock: Measurements) -> ShearLikelihood:
@@ -35,7 +28,7 @@ def on_detections(likelihood: ShearLikelihood, mock: Measurements) -> ShearLikel
     The profiles keep their radii, errors and sources. Lenses that have no `detections` go to
     clusters at twice the weakest signal.
     """
-    real, mock = likelihood.detections, mock.take(~np.isnan(mock.z))
+    real, mock = likelihood.detections, mock.take(mock.confirmed)
     if len(mock) < len(lens_z := likelihood.profiles.z):
         raise InputError(
             "The mock survey has too few clusters for the lenses. Lower its threshold."
@@ -53,24 +46,18 @@ def on_detections(likelihood: ShearLikelihood, mock: Measurements) -> ShearLikel
 
 
 def draw_shear(
-    likelihood: ShearLikelihood,
-    rng: np.random.Generator,
-    cosmo: Cosmology,
-    parameters: ShearParameters,
-    relation: ConcentrationRelation | None = None,
-    log10M: Mapping[int, float] | None = None,
-    counts: Counts | None = None,
+    likelihood: ShearLikelihood, point: ShearPoint, rng: np.random.Generator
 ) -> list[Profile]:
-    """Draw a new halo and new noise for each lens, as a plain reduced shear with sources.
+    """Draw each lens's profile. It keeps its radii, errors and sources.
 
-    The likelihood gives the radii, errors and sources, and a lens with no prior keeps its fitted
-    mass. The arguments after `rng` are as for `ShearLikelihood.fit`.
+    A lens with no prior on its mass keeps its fitted mass.
     """
+    cosmo, parameters, relation, log10M, counts = point
     given = {lens: value * math.log(10) for lens, value in (log10M or {}).items()}
     prior = likelihood.mass_prior(cosmo, parameters, counts).given(given)[0]
     x, z = prior.draw(rng), likelihood.profiles.z
     if (unknown := np.isnan(x)).any():
-        fit = likelihood.fit(cosmo, parameters, relation, log10M, counts)
+        fit = likelihood.fit(*point)
         x[unknown] = fit.posteriors.lensing_ln_mass[unknown]
     mean = likelihood.mean_concentration(cosmo, parameters, relation or None)
     if not likelihood.needs_relation and likelihood.fixed_concentration is None:
@@ -81,7 +68,7 @@ def draw_shear(
         c = np.full(len(x), mean.relation)
     c = mean.bias * c * tilt(x, z, mean.c_slope, mean.c_evolution)
     exact = likelihood.stacked or likelihood.fixed_concentration is not None
-    c = _about(c, 0 if exact else SCATTER, rng)
+    c = draw_about(c, 0 if exact else SCATTER, rng)
     plain = [
         replace(
             each,
@@ -97,28 +84,3 @@ def draw_shear(
         replace(each, signal=rng.multivariate_normal(mean, each.covariance, method="cholesky"))
         for each, mean in zip(plain, means, strict=True)
     ]
-
-
-def draw_concentrations(
-    likelihood: ConcentrationLikelihood,
-    rng: np.random.Generator,
-    relation: ConcentrationRelation,
-    c_bias: float = 1.0,
-    c_scatter: float = SCATTER,
-    c_slope: float = 0.0,
-    c_evolution: float = 0.0,
-) -> Array:
-    """Draw a new measured c for each cluster, and return it with its error as (2, cluster).
-
-    The likelihood gives the masses, redshifts and errors, and two-sided errors are averaged. The
-    arguments after `rng` are as for `ConcentrationLikelihood.ln_likelihood`.
-    """
-    size = len(likelihood.c)
-    in_mass, own = rng.normal(size=(2, size))
-    mean, model_error = likelihood.mean(in_mass, relation, c_bias, c_slope, c_evolution)
-    true = _about(mean * np.exp(model_error * rng.normal()), c_scatter, rng)
-    correlation, error = likelihood.correlation, likelihood.sides.mean(axis=0)
-    noise = error * (np.sqrt(1 - correlation**2) * own - correlation * in_mass)
-    if likelihood.c_errors == "gaussian":
-        return np.array([true + noise, error])
-    return true * np.exp(noise / likelihood.c) * np.array([np.ones(size), error / likelihood.c])

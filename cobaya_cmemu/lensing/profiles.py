@@ -9,7 +9,7 @@ import numpy as np
 from scipy.linalg import LinAlgError, cholesky, solve_triangular
 
 from ..errors import InputError
-from ..numerics.arrays import Array, padded
+from ..numerics.arrays import Array, ArrayLike, padded
 from ..numerics.quadrature import gauss_legendre, gauss_rules
 from .sources import Sources
 
@@ -49,6 +49,18 @@ class Profile:
         return angles.ravel(), np.repeat(
             np.eye(len(angles)), len(_BIN_NODES), axis=0
         ) * weights.reshape(-1, 1)
+
+    def columns(self) -> dict[str, ArrayLike]:
+        """Return the columns of a table of this profile, as reduced shear at angles in radians."""
+        columns: dict[str, ArrayLike] = {
+            "name": self.name,
+            "radius": self.angle,
+            "shear": self.signal,
+        }
+        columns["shear_err"] = np.sqrt(self.covariance.diagonal())
+        if self.bin_edges is not None:
+            columns["radius_low"], columns["radius_high"] = self.bin_edges.T
+        return columns
 
     def whitening(self) -> Array:
         """Return the matrix that makes the residuals independent, with unit variance."""

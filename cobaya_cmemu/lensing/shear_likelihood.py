@@ -5,11 +5,12 @@ import operator
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 
 from .. import concentration
-from ..clusters.measurements import MassParameters, Measurements
+from ..checks import Checks
 from ..concentration import ConcentrationRelation
 from ..concentration.mass_definitions import mass_definition
 from ..cosmology import MASS_RANGE, Cosmology
@@ -17,14 +18,17 @@ from ..errors import InputError, OutOfRange, boolean, number, positive, positive
 from ..numerics.arrays import LN_ROOT_TWO_PI, Array
 from ..numerics.caching import RecentResults
 from ..numerics.shared_error import marginalise
-from . import shear_integrals
+from ..observables.masses import MassParameters
+from ..observables.measurements import Measurements
+from ..observables.true_masses import SurveyPoint
+from . import goodness, mocks, shear_integrals
 from .concentration_priors import AboutRelation, ConcentrationPrior, Free, OnRelation
 from .halo_profile import HaloProfile
 from .lenses import Lenses
-from .mass_priors import Counts, KnownMasses, ListedMasses, MassPrior
+from .mass_priors import KnownMasses, ListedMasses, MassPrior
 from .miscentring import Miscentring
 from .nfw_profile import NFW
-from .profiles import ProfileSet, Units
+from .profiles import Profile, ProfileSet, Units
 from .shear_integrals import Keyed, MeanConcentration, ShearFit, StartingGrids
 
 # A prior that lies this many standard deviations outside mass_range is refused.
@@ -55,6 +59,16 @@ class ShearParameters(MassParameters):
             positive_parameter(name, getattr(self, name))
         for name in ("lensing_scatter", "miscentred_fraction"):
             positive_parameter(name, getattr(self, name), or_zero=True)
+
+
+class ShearPoint(NamedTuple):
+    """The arguments of `ShearLikelihood.fit`, at one point of a chain."""
+
+    cosmo: Cosmology
+    parameters: ShearParameters
+    relation: ConcentrationRelation | None = None
+    log10M: Mapping[int, float] | None = None
+    counts: SurveyPoint | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -163,7 +177,7 @@ class ShearLikelihood:
         return [(some, prior) for some, prior in ((~free, tied), (free, Free())) if some.any()]
 
     def mass_prior(
-        self, cosmo: Cosmology, parameters: ShearParameters, counts: Counts | None = None
+        self, cosmo: Cosmology, parameters: ShearParameters, counts: SurveyPoint | None = None
     ) -> MassPrior:
         """Return the prior on each lens's mass. The arguments are as for `fit`."""
         if self.known_masses is None:
@@ -210,7 +224,7 @@ class ShearLikelihood:
         parameters: ShearParameters,
         relation: ConcentrationRelation | None = None,
         log10M: Mapping[int, float] | None = None,
-        counts: Counts | None = None,
+        counts: SurveyPoint | None = None,
     ) -> ShearFit:
         """Compute ln L, and each lens's posterior.
 
@@ -224,7 +238,7 @@ class ShearLikelihood:
             The mean c(M, z). By default it is that of the default model.
         log10M : mapping, optional
             From the index of a lens to its true log10(M / Msun), where that is given.
-        counts : Counts, optional
+        counts : SurveyPoint, optional
             The mass function and relation of the lenses' survey, which then give the masses' prior.
 
         Returns
@@ -276,6 +290,14 @@ class ShearLikelihood:
             lambda: (at(shift - sd).moments + at(shift + sd).moments) / 2,
         )
         return ShearFit(ln_total + ln_prior, at(shift).grids, [mixed])
+
+    def mock(self, point: ShearPoint, rng: np.random.Generator) -> list[Profile]:
+        """Draw a new halo and new noise for each lens, at a `ShearPoint`, as a reduced shear."""
+        return mocks.draw_shear(self, point, rng)
+
+    def check(self, points: Sequence[ShearPoint]) -> Checks:
+        """Test the model over some points of a chain, the best first, and describe each lens."""
+        return goodness.summarise(self, points)
 
     def with_mass_noise(self, noise: float, cosmo: Cosmology) -> "ShearLikelihood":
         """Add the noise that large-scale structure along the line of sight gives each mass.

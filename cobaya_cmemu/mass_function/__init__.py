@@ -5,9 +5,11 @@
 
 from ..cosmology import Cosmology
 from ..numerics.arrays import Array, ArrayLike
-from .abundance import HaloAbundance, MassFunctionModel
+from .abundance import HaloAbundance
+from .factor import AbundanceFactor, Peaks
+from .model import MassFunctionModel
 
-__all__ = ["HaloAbundance", "MassFunctionModel", "dn_dlnM"]
+__all__ = ["AbundanceFactor", "HaloAbundance", "MassFunctionModel", "Peaks", "dn_dlnM"]
 
 
 def dn_dlnM(

@@ -49,24 +49,6 @@ class Correction:
         """Whether R = max(1 + f_NL terms[0], 0)."""
         return self.ln_factor is _ln_floored_linear
 
-    def factor(self, f_NL: float, terms: Terms) -> Array:
-        """Compute R itself, capped at exp(600) so that it cannot overflow.
-
-        Parameters
-        ----------
-        f_NL : float
-            The amplitude of local non-Gaussianity, in the CMB convention.
-        terms : sequence of ndarray
-            What the attribute `terms` gave.
-
-        Returns
-        -------
-        ndarray
-        """
-        if self.floored:
-            return np.maximum(1 + f_NL * terms[0], 0)
-        return np.exp(np.minimum(self.ln_factor(f_NL, terms), 600))
-
 
 def lmsv(nu: Array, kappa: Skew, kappa_slope: Skew) -> Terms:
     """Give the term of LoVerde et al. (2008), as in Harrison & Coles (2011), eq. 12.

@@ -1,79 +1,30 @@
 """What all our Cobaya components share: clear errors, the `outside` option and safe resumes."""
 
-import inspect
 import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from logging import Logger
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, ParamSpec, TypeAlias, TypeVar
 
 from cobaya.log import LoggedError
-from cobaya.theory import Theory
+from cobaya.theory import Provider, Theory
+from cobaya.typing import InfoDict
 
-from ..errors import InputError, NotPositive, OutOfRange, Range, one_of, within
+from ..errors import InputError, NotPositive, OutOfRange, one_of
+from .run import Run
 from .versions import Version
 
+Options: TypeAlias = Mapping[str, Any]
+"""A component's options as they come from a YAML file, so unchecked."""
 
-def cobaya_local(module: str, name: str) -> Any:
-    """Read a local variable of the Cobaya function that is calling us.
-
-    Cobaya tells a component nothing of the rest of the run until its requirements are settled, and
-    tells an installer nothing of its entry at all. Ours depend on both.
-
-    Parameters
-    ----------
-    module : str
-        The module of that function, such as "cobaya.model".
-    name : str
-        The variable.
-
-    Returns
-    -------
-    object
-        None if that module is not among the callers.
-    """
-    frame = inspect.currentframe()
-    while frame is not None and frame.f_globals.get("__name__") != module:
-        frame = frame.f_back
-    return None if frame is None else frame.f_locals.get(name)
-
-
-def central_point(model: Any) -> dict[str, float]:
-    """Find a typical point of a run.
-
-    Parameters
-    ----------
-    model : cobaya.model.Model
-        The run.
-
-    Returns
-    -------
-    dict
-        For each sampled parameter the median of its `ref` or, if it has none, of its prior.
-    """
-    point = {}
-    for name, ref, prior in zip(
-        model.prior.params, model.prior.ref_pdf, model.prior.pdf, strict=True
-    ):
-        source = prior if ref is None or ref != ref else ref
-        point[name] = float(source.median() if hasattr(source, "median") else source)
-    return point
+Arguments = ParamSpec("Arguments")
+Product = TypeVar("Product")
 
 
 @contextmanager
-def explained(log: Any) -> Iterator[None]:
-    """Turn our errors into the one kind that Cobaya always stops on.
-
-    Parameters
-    ----------
-    log : logging.Logger or str
-        Who reports them.
-
-    Raises
-    ------
-    cobaya.log.LoggedError
-        In place of an `InputError`.
-    """
+def explained(log: Logger | str) -> Iterator[None]:
+    """Turn our errors into the one kind that Cobaya always stops on."""
     try:
         yield
     except InputError as error:
@@ -89,18 +40,18 @@ class Component(Theory):
 
     outside: str
     version: str
-    _at_resume_prefer_new: ClassVar[list[str]] = ["version", "outside", "speed"]
+    _at_resume_prefer_new: ClassVar[list[str]] = ["version", "outside", "speed", "independent_of"]
     _recorded_options: ClassVar[tuple[str, ...]] = ()
     _same_model_since: ClassVar[str] = "0.2.0"
     _needs: ClassVar[str] = ""
 
-    def __init_subclass__(cls, **kwargs: Any) -> None:
-        super().__init_subclass__(**kwargs)
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
         # Cobaya's own refusal of a changed option gives no reason, and suggests overriding it.
         cls._at_resume_prefer_new = [*cls._at_resume_prefer_new, *cls._recorded_options]
 
     def __repr__(self) -> str:
-        # Cobaya quotes this when a requirement is missing, before any of our checks can run.
+        # Cobaya quotes this when it cannot connect us, before any of our checks can run.
         unresolved = self._needs and getattr(self, "provider", None) is None
         return self.get_name() + (f" (which needs {self._needs})" if unresolved else "")
 
@@ -110,90 +61,106 @@ class Component(Theory):
     def check_run(self) -> None:
         """Refuse what is wrong at every point, now that the providers are known."""
 
-    def compute(self, state: dict[str, Any], **params: float) -> None:
+    def compute(self, state: InfoDict, **params: float) -> None:
         """Put our results for the input `params` into `state`, and any derived ones in its dict."""
         raise NotImplementedError
 
     @classmethod
-    def data_files(cls, options: Mapping[str, Any]) -> list[Path]:
+    def data_files(cls, options: Options) -> list[Path]:
         """Return the files that these `options` name, which must not change along a chain."""
         return []
 
     def initialize(self) -> None:
         """Call `set_up`, and check that the data are those which a stored chain began with."""
-        self._run = cobaya_local("cobaya.model", "self")
-        # Why a point was last given zero likelihood, if one has been.
-        self.last_rejection = ""
-        # How many points were outside a range.
-        self.rejections = 0
+        # Why a point was last given zero likelihood, and how many were outside a range.
+        self.last_rejection, self.rejections = "", 0
+        self._own_values: dict[str, float] = {}
         with explained(self.log):
             one_of("value of outside", self.outside, ("error", "reject"))
             self.set_up()
-            current = self._version(vars(self))
+            self._recorded, current = Version.read(self.version), self._version(vars(self))
             # A chain with other models is never resumed, so it may be plotted with today's files.
-            if not (recorded := Version.read(self.version)).predates(self._same_model_since):
-                recorded.require_same_data(current, type(self).__name__)
+            if not self._recorded.predates(self._same_model_since):
+                self._recorded.require_same_data(current, type(self).__name__)
             self.version = str(current)
 
-    def initialize_with_provider(self, provider: Any) -> None:
-        """Call `check_run`."""
-        super().initialize_with_provider(provider)
-        # In `post:`, a derived parameter that is not listed anew is an input that is fixed to NaN.
-        constants = provider.model.parameterization.constant_params()
-        self._carried_over = {name for name, value in constants.items() if value != value}
+    def initialize_with_params(self) -> None:
+        """Keep the defaults that the run lacks, as it does if it was given us as an instance."""
+        params = getattr(self, "params", None) or {}
+        known = {
+            name: params[name]
+            for name in (*self.input_params, *self.output_params)
+            if name in params
+        }
+        for name in params.keys() - known.keys():
+            value = params[name].get("value") if isinstance(params[name], Mapping) else params[name]
+            if isinstance(value, float | int):
+                self._own_values[name] = value
+        self.params = known
+
+    def initialize_with_provider(self, provider: Provider) -> None:
+        """Learn of the run, and call `check_run`."""
+        self.connect(provider)
         with explained(self.log):
             self.check_run()
 
-    def calculate(self, state: dict[str, Any], want_derived: bool = True, **params: float) -> bool:
+    def connect(self, provider: Provider) -> None:
+        """Learn of the run. Another component may call this, if it needs us before Cobaya has."""
+        super().initialize_with_provider(provider)
+        self._run = Run(provider.model)
+        self._run.bounds |= {name: (value, value) for name, value in self._own_values.items()}
+
+    def calculate(self, state: InfoDict, want_derived: bool = True, **params: float) -> bool:
         """Call `compute`, and return False if the point is rejected."""
         state["derived"] = {}
         try:
-            self.compute(state, **params)
+            self.compute(state, **self._own_values, **params)
         except InputError as error:
             self._refuse(error)
             return False
         return True
 
-    def check_cache_and_compute(self, *args: Any, **options: Any) -> bool:
+    def check_cache_and_compute(self, *arguments: object, **options: object) -> bool:
         """Evaluate a point. In `post:`, also replace the chain's values of what we derive."""
-        done = super().check_cache_and_compute(*args, **options)
-        if done and self._carried_over:
+        done = super().check_cache_and_compute(*arguments, **options)
+        if done and (carried_over := self._run.carried_over):
             derived = self.current_state["derived"]
-            self.provider.params.update({n: derived[n] for n in self._carried_over if n in derived})
+            self.provider.params.update({n: derived[n] for n in carried_over if n in derived})
         return done
 
-    def evaluate_product(self, product: Callable[..., Any], *arguments: Any) -> Any:
-        """Evaluate a product for another component, under our `outside` option.
+    def evaluate_product(
+        self,
+        product: Callable[Arguments, Product],
+        *arguments: Arguments.args,
+        **keywords: Arguments.kwargs,
+    ) -> Product:
+        """Call a function of the library for another component, under our `outside` option.
 
-        Parameters
-        ----------
-        product : callable
-            A function of the library.
-        *arguments
-            What it is given.
-
-        Returns
-        -------
-        object
-            What it returns.
-
-        Raises
-        ------
-        OutOfRange
-            Under `outside: reject`. Cobaya gives zero likelihood to whatever this passes through.
+        Under `outside: reject` it raises `OutOfRange`, and Cobaya gives zero likelihood to whatever
+        that passes through.
         """
         try:
-            return product(*arguments)
+            return product(*arguments, **keywords)
         except InputError as error:
             self._refuse(error)
             raise
 
+    def require_own(self, getter: str, owner: type, remedy: str) -> None:
+        """Refuse a subclass that overrides a `getter` of its `owner`, which we would not call."""
+        if getattr(type(self), getter) is not getattr(owner, getter):
+            raise InputError(
+                f"{type(self).__name__} overrides {getter}, but the cluster likelihoods do not "
+                f"call it, and would ignore the change. {remedy}"
+            )
+
     def _refuse(self, error: InputError) -> None:
         """Stop the run, unless this point has no meaning or the user chose to reject it."""
-        if isinstance(error, NotPositive) and self._may_be_positive(error.parameter):
+        if isinstance(error, NotPositive):
+            name = getattr(self, "parameter_prefix", "") + error.parameter
             # Under a Gaussian prior, a healthy chain now and then proposes such a point.
-            self.last_rejection = str(error)
-            return
+            if self._run.bounds.get(name, (0, -math.inf))[1] > 0:
+                self.last_rejection = str(error)
+                return
         if not isinstance(error, OutOfRange):
             raise LoggedError(self.log, "%s", error) from None
         if self.outside == "error":
@@ -212,60 +179,22 @@ class Component(Theory):
                 "Rejected %d points so far (outside: reject). %s", self.rejections, error
             )
 
-    def close(self, *args: Any) -> None:
+    def close(self, *arguments: object) -> None:
         """Report how many points were rejected."""
         if self.rejections:
             self.log.warning("Rejected %d points in all, as out of range.", self.rejections)
 
-    # What the rest of the run holds.
-
-    def _theory_with(self, attribute: str) -> Any:
-        """The run's theory that has this attribute, or None. It need not have been required."""
-        return next((each for each in self._run.theory.values() if hasattr(each, attribute)), None)
-
-    def _input_bounds(self) -> dict[str, Range]:
-        """The lowest and highest value of each input parameter, as far as they are known."""
-        parameters = self._run.parameterization
-        bounds = dict.fromkeys(parameters.input_params(), (-math.inf, math.inf))
-        bounds |= {name: (value, value) for name, value in parameters.constant_params().items()}
-        sampled = zip(
-            parameters.sampled_params(), map(tuple, self._run.prior.bounds()), strict=True
-        )
-        return bounds | dict(sampled)
-
-    def _may_be_positive(self, name: str) -> bool:
-        """Whether our parameter of this name, with any prefix, is positive anywhere in the run."""
-        bounds = self._input_bounds().get(getattr(self, "parameter_prefix", "") + name)
-        return bounds is not None and bounds[1] > 0
-
-    def _require_reachable(self, ranges: Mapping[str, Range], model: str) -> None:
-        """Raise if a parameter is outside a model's range at every point of the run."""
-        bounds = self._input_bounds()
-        for name in sorted(ranges.keys() & bounds.keys() - self._carried_over):
-            nearest = min(max(ranges[name][0], bounds[name][0]), bounds[name][1])
-            try:
-                within(name, nearest, ranges[name], model)
-            except OutOfRange as error:
-                raise InputError(
-                    f"{error} No point of this run is inside it. Change {name}, or the model."
-                ) from None
-
-    def _run_extensions(self) -> tuple[str, ...]:
-        """The `Cosmology.extensions` that this run may have."""
-        camb_cosmology = self._theory_with("possible_extensions")
-        return camb_cosmology.possible_extensions() if camb_cosmology else ()
-
     # Resuming.
 
     @classmethod
-    def _version(cls, options: Mapping[str, Any]) -> Version:
+    def _version(cls, options: Options) -> Version:
         recorded = {name: options.get(name) for name in cls._recorded_options}
         return Version.of(cls.data_files(options), recorded)
 
     @classmethod
     def get_modified_defaults(
-        cls, defaults: dict[str, Any], input_options: Any = None
-    ) -> dict[str, Any]:
+        cls, defaults: InfoDict, input_options: Options | None = None
+    ) -> InfoDict:
         """Give Cobaya the `version` that these options have."""
         try:
             return defaults | {"version": str(cls._version({**defaults, **(input_options or {})}))}

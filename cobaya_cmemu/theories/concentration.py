@@ -1,15 +1,17 @@
 """The Cobaya theory of the halo concentration."""
 
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+
+from cobaya.typing import InfoDict
 
 from .. import concentration
 from ..concentration import ConcentrationRelation
 from ..cosmology import Cosmology
 from ..numerics.arrays import Array, ArrayLike
 from ..numerics.caching import RecentResults
-from .component import Component
+from .component import Component, Options
+from .cosmology_theory import RunConcentrations
+from .data_component import DataComponent
 
 
 class Concentration(Component):
@@ -25,20 +27,21 @@ class Concentration(Component):
     _always_used = False
 
     @classmethod
-    def data_files(cls, options: Mapping[str, Any]) -> list[Path]:
+    def data_files(cls, options: Options) -> list[Path]:
         """Return the model's files."""
         return concentration.data_files(options["model"])
 
     def set_up(self) -> None:
         """Load the model."""
         self.concentration_model = concentration.load_model(self.model)
+        self.provides = [*getattr(self, "provides", ()), "concentration_model"]
         self._relation = RecentResults(self.concentration_model, 4)
 
-    def get_requirements(self) -> dict[str, Any]:
+    def get_requirements(self) -> InfoDict:
         """Ask Cobaya for the cosmology."""
         return {"cosmology": None}
 
-    def must_provide(self, **requirements: Any) -> None:
+    def must_provide(self, **requirements: InfoDict | None) -> None:
         """Note whether c(M, z) is always used. If not, its range must not cut the run."""
         super().must_provide(**requirements)
         self._always_used |= not all((each or {}).get("if_used") for each in requirements.values())
@@ -49,12 +52,16 @@ class Concentration(Component):
         if self.provider.requirement_providers.get("concentration") is self:
             for product in ("concentration_scatter", "concentration_error"):
                 self.provider.requirement_providers.setdefault(product, self)
+        if self._run.components(DataComponent):
+            self.require_own(
+                "get_concentration", Concentration, "Train a model, and name its file."
+            )
         if self._always_used:
             model = self.concentration_model
-            self._require_reachable(model.ranges, model.description)
-            model.require_modelled(self._run_extensions())
+            self._run.require_reachable(model.ranges, model.description)
+            model.require_modelled(self._run.extensions())
 
-    def compute(self, state: dict[str, Any], **params: float) -> None:
+    def compute(self, state: InfoDict, **params: float) -> None:
         """Check the point against the model's range, if the model is sure to be used."""
         state["cosmology"] = self.provider.get_cosmology()
         if self._always_used:
@@ -63,6 +70,10 @@ class Concentration(Component):
     def relation_at(self, cosmo: Cosmology) -> ConcentrationRelation:
         """Return the relation at the `Cosmology` `cosmo`, under our `outside` option."""
         return self.evaluate_product(self._relation, cosmo)
+
+    def get_concentration_model(self) -> RunConcentrations:
+        """Return the model itself, for components that may need c(M, z) at any point."""
+        return RunConcentrations(self.concentration_model, self.relation_at, True)
 
     def get_concentration_relation(self) -> ConcentrationRelation:
         """Return the immutable relation at the current point, which also converts masses."""

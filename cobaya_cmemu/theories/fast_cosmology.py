@@ -1,17 +1,18 @@
 """The Cobaya theory that stands in for camb, with an emulator of it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 import numpy as np
+from cobaya.typing import InfoDict
 
 from ..cosmology import Z_MAX, Cosmology, camb_interface, spectrum_emulator
-from ..cosmology.model import ARGUMENT_NAMES, require_complete
+from ..cosmology.model import ARGUMENT_NAMES, Arguments, require_complete
 from ..cosmology.parameters import SPEED_OF_LIGHT, STANDARD_VALUES
 from ..errors import InputError, one_of, positive
 from ..numerics.arrays import Array, ArrayLike
-from .component import explained
+from .component import Options, explained
 from .cosmology_theory import DERIVED, CosmologyTheory
 
 # CAMB's other parameters, with the value that the emulator was trained at, if it has one.
@@ -38,26 +39,16 @@ _HUBBLE_UNITS = {"km/s/Mpc": 1.0, "1/Mpc": 1 / SPEED_OF_LIGHT}
 class FastCosmology(CosmologyTheory):
     """The cosmology for the halo models, BAO and supernovae, from an emulator of CAMB."""
 
+    _needs = "to be alone: it replaces camb and classy, so put CambCosmology beside camb instead"
+
     @classmethod
-    def data_files(cls, options: Mapping[str, Any]) -> list[Path]:
+    def data_files(cls, options: Options) -> list[Path]:
         """Return the emulator's file."""
         return [spectrum_emulator.FILE]
 
     def set_up(self) -> None:
         """Start with no redshift requested."""
         self._pools: dict[str, Array] = {}
-
-    def get_requirements(self) -> dict[str, Any]:
-        """Require nothing, but refuse a Boltzmann code before Cobaya trips over the two of us."""
-        for name, theory in self._run.theory.items():
-            if hasattr(theory, "get_Pk_grid"):
-                with explained(self.log):
-                    raise InputError(
-                        f"FastCosmology replaces {name}, so the two cannot share a run. If a "
-                        f"likelihood needs more than BAO and supernovae do, {_WITH_CAMB} "
-                        f"Otherwise remove {name}."
-                    )
-        return {}
 
     def get_can_support_params(self) -> list[str]:
         """Claim CAMB's other parameters too, so that no other component can hide them."""
@@ -67,7 +58,7 @@ class FastCosmology(CosmologyTheory):
         """Name the parameters that can be derived."""
         return list(DERIVED)
 
-    def must_provide(self, **requirements: Any) -> None:
+    def must_provide(self, **requirements: InfoDict | None) -> None:
         """Pool the redshifts at which each product is required."""
         super().must_provide(**requirements)
         with explained(self.log):
@@ -83,19 +74,25 @@ class FastCosmology(CosmologyTheory):
                 self._pools[name] = np.union1d(self._pools.get(name, ()), z)
 
     def check_run(self) -> None:
-        """Refuse parameters that are missing, repeated, not modelled or never in range."""
-        bounds = self._input_bounds()
+        """Refuse camb or classy, and parameters that are missing, not modelled or out of range."""
+        if code := self._run.boltzmann_code:
+            raise InputError(
+                f"FastCosmology replaces {code.get_name()}, so the two cannot share a run. If a "
+                f"likelihood needs more than BAO and supernovae do, {_WITH_CAMB} "
+                f"Otherwise remove {code.get_name()}."
+            )
+        bounds = self._run.bounds
         for name in filter(_NOT_MODELLED.__contains__, self.input_params):
             if bounds[name] != (_NOT_MODELLED[name],) * 2:
                 advice = f"{name} is not modelled by FastCosmology. Remove it, or {_WITH_CAMB}"
                 raise InputError(camb_interface.CURVED if name == "omk" else advice)
         require_complete(self.input_params)
-        self._require_reachable(spectrum_emulator.RANGES, spectrum_emulator.DESCRIPTION)
+        self._run.require_reachable(spectrum_emulator.RANGES, spectrum_emulator.DESCRIPTION)
 
-    def compute(self, state: dict[str, Any], **params: float) -> None:
+    def compute(self, state: InfoDict, **params: float) -> None:
         """Emulate the cosmology."""
-        given: Any = {name: float(params[name]) for name in ARGUMENT_NAMES if name in params}
-        self._store(state, Cosmology.emulated(**given))
+        given = {name: float(params[name]) for name in ARGUMENT_NAMES if name in params}
+        self._store(state, Cosmology.emulated(**cast(Arguments, given)))
 
     def _at(self, name: str, z: ArrayLike) -> Array:
         """Give a product. It is computed once at its pooled redshifts, and anew at any others."""

@@ -1,17 +1,16 @@
 """The Cobaya theory of the halo mass function."""
 
-from typing import Any, ClassVar
+from dataclasses import fields
+from typing import ClassVar
 
 import numpy as np
+from cobaya.typing import InfoDict
 
-from .. import concentration
-from ..concentration import ConcentrationRelation
 from ..concentration.mass_definitions import mass_definition
 from ..cosmology import Cosmology
 from ..cosmology.standard import typical_cosmology
-from ..errors import InputError, number
-from ..mass_function import HaloAbundance, MassFunctionModel
-from ..mass_function.multiplicity import MULTIPLICITIES
+from ..errors import InputError
+from ..mass_function import AbundanceFactor, HaloAbundance, MassFunctionModel
 from ..numerics.arrays import Array, ArrayLike
 from ..numerics.caching import RecentResults
 from .component import Component, explained
@@ -27,19 +26,26 @@ class MassFunction(Component):
     _same_model_since = "0.3.0"
     _recorded_options: ClassVar[tuple[str, ...]] = ("model", "non_gaussianity")
 
+    def factor_class(self) -> type[AbundanceFactor]:
+        """Return the dataclass whose fields are our parameters. A subclass may name its own."""
+        return AbundanceFactor
+
     def set_up(self) -> None:
         """Check the options."""
         self.choices = MassFunctionModel(self.model, self.non_gaussianity, self.skewness)
-        # A step in f_NL then hands on the same object, and likelihoods can keep their tables.
-        self._abundance = RecentResults(self._make_abundance, 4)
+        self.provides = [*getattr(self, "provides", ()), "halo_abundance"]
+        # A step in f_NL then shares the tables of its cosmology.
+        self._gaussian = RecentResults(self._make_abundance, 4)
 
-    def get_requirements(self) -> dict[str, Any]:
-        """Ask Cobaya for the cosmology, and for any c(M, z) in case a mass must be converted."""
-        self._concentration = self._theory_with("concentration_model")
-        if_used = {"concentration_relation": {"if_used": True}} if self._concentration else {}
-        return {"cosmology": None} | if_used
+    def get_can_support_params(self) -> list[str]:
+        """Tell Cobaya that each parameter of the factor may be given."""
+        return [field.name for field in fields(self.factor_class())]
 
-    def must_provide(self, **requirements: Any) -> dict[str, Any]:
+    def get_requirements(self) -> InfoDict:
+        """Ask Cobaya for the cosmology, and for c(M, z) in case a mass must be converted."""
+        return {"cosmology": None, "concentration_model": {"if_used": True}}
+
+    def must_provide(self, **requirements: InfoDict | None) -> InfoDict:
         """Check a requirement that says which `mdef` it will ask for, and at which `z`."""
         super().must_provide(**requirements)
         with explained(self.log):
@@ -47,27 +53,10 @@ class MassFunction(Component):
         return {"concentration_relation": None} if any(converts) else {}
 
     def converts(self, mdef: str | list[str] = "vir", z: ArrayLike = 0.0) -> bool:
-        """Say whether some masses need concentrations, in a typical cosmology.
-
-        Parameters
-        ----------
-        mdef : str or list of str
-            Their definitions.
-        z : array_like
-            Their redshifts.
-
-        Returns
-        -------
-        bool
-
-        Raises
-        ------
-        InputError
-            If the fit lacks one of the redshifts.
-        """
-        if np.max(z) > (z_max := MULTIPLICITIES[self.model].z_max):
+        """Say whether these definitions of mass need c(M, z), and refuse a z that the fit lacks."""
+        if np.max(z) > (z_max := self.choices.fit.z_max):
             raise InputError(
-                f"z = {np.max(z):g} is outside the range of the {self.model} mass function, 0 to "
+                f"z = {np.max(z):g} is outside the range of {self.choices.description}, 0 to "
                 f"{z_max:g}. Use lower redshifts, or another model, such as castro23."
             )
         definitions = map(mass_definition, np.atleast_1d(mdef).tolist())
@@ -75,39 +64,26 @@ class MassFunction(Component):
 
     def check_run(self) -> None:
         """Refuse a model that no point of the run suits."""
-        self._require_reachable(
-            MULTIPLICITIES[self.model].ranges, f"the {self.model} mass function"
-        )
-        self.choices.require_modelled(self._run_extensions())
+        self._run.require_reachable(self.choices.fit.ranges, self.choices.description)
+        self.choices.require_modelled(self._run.extensions())
+        self._concentrations = self.provider.get_concentration_model()
+        self._factor_names = set(self.get_can_support_params())
+
+    def require_unchanged(self) -> None:
+        """Refuse a subclass whose `get_mass_function` the likelihoods would ignore."""
+        remedy = "Subclass AbundanceFactor, and return that class from factor_class."
+        self.require_own("get_mass_function", MassFunction, remedy)
 
     def _make_abundance(self, cosmo: Cosmology) -> HaloAbundance:
-        return HaloAbundance(cosmo, self.choices, self._relation)
+        return HaloAbundance(cosmo, self.choices, self._concentrations.relation_at)
 
-    def _relation(self, cosmo: Cosmology) -> ConcentrationRelation:
-        if self._concentration is None:
-            return concentration.relation(cosmo)
-        return self._concentration.relation_at(cosmo)
+    def compute(self, state: InfoDict, **params: float) -> None:
+        """Pair the Gaussian mass function of this cosmology with the factor of these parameters."""
+        factor = self.factor_class()(**{k: x for k, x in params.items() if k in self._factor_names})
+        state["abundance"] = self._gaussian(self.provider.get_cosmology()).with_factor(factor)
 
-    def _require_own_definition(self, mdef: str, z: ArrayLike) -> None:
-        if self.choices.converts(mass_definition(mdef), typical_cosmology(), np.log1p(z)):
-            raise InputError(
-                f"The {self.model} mass function has no fit in this mass definition, and converts "
-                "masses with c(M, z). Add cobaya_cmemu.Concentration to the theory block."
-            )
-
-    def uses_concentrations(self, mdef: str, z: ArrayLike) -> bool:
-        """Say whether the run's Concentration converts these masses, for the fit or for f_NL."""
-        skewed = any(self._input_bounds()["f_NL"])
-        for_f_NL = skewed and self.choices.lacks_virial_mass(mass_definition(mdef))
-        return self._concentration is not None and (for_f_NL or self.converts(mdef, z))
-
-    def compute(self, state: dict[str, Any], **params: float) -> None:
-        """Pair the mass function of this cosmology with f_NL."""
-        abundance = self._abundance(self.provider.get_cosmology())
-        state["abundance"] = abundance, number("f_NL", params["f_NL"])
-
-    def get_halo_abundance(self) -> tuple[HaloAbundance, float]:
-        """Return the immutable part that does not depend on f_NL, and f_NL."""
+    def get_halo_abundance(self) -> HaloAbundance:
+        """Return the mass function at the current point, which carries f_NL in its `factor`."""
         return self.current_state["abundance"]
 
     def get_mass_function(self, mass: ArrayLike, z: ArrayLike, mdef: str = "vir") -> Array:
@@ -132,7 +108,12 @@ class MassFunction(Component):
         OutOfRange
             Under `outside: reject`, for a mass or redshift that the models lack.
         """
-        abundance, f_NL = self.get_halo_abundance()
-        if self._concentration is None:
-            self.evaluate_product(self._require_own_definition, mdef, z)
-        return self.evaluate_product(abundance.dn_dlnM, mass, z, mdef, f_NL)
+        density = self.evaluate_product(self.get_halo_abundance().dn_dlnM, mass, z, mdef)
+        if not self._concentrations.chosen and self.converts(mdef, z):
+            with explained(self.log):
+                raise InputError(
+                    f"The {self.model} mass function has no fit in this mass definition, and "
+                    "converts masses with c(M, z). Add cobaya_cmemu.Concentration to the theory "
+                    "block."
+                )
+        return density

@@ -70,6 +70,8 @@ miscentring_distribution: gamma
 fiducial_omegam:
 fiducial_H0:
 fiducial_sigma8:
+# The names of other likelihoods that share no lens, and no model of the masses, with this one.
+independent_of:
 # Put before the names of the parameters below, so that two samples can each have their own.
 parameter_prefix: ""
 # Outside the range: `error` stops the run; `reject` gives the point zero likelihood, and counts it.

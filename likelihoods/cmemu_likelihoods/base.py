@@ -1,27 +1,32 @@
 """What the cluster likelihoods share: data sets, options and nuisance parameters."""
 
 import math
-import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import ClassVar, TypeVar
 
 import numpy as np
 from cobaya.component import get_component_class
 from cobaya.input import merge_params_info
 from cobaya.likelihood import Likelihood
+from cobaya.tools import str_to_list
+from cobaya.typing import InfoDict
 from cobaya.yaml import yaml_load_file
 
-from cobaya_cmemu.clusters.conventions import MassConventions
-from cobaya_cmemu.cosmology import MASS_RANGE, Cosmology
-from cobaya_cmemu.cosmology.standard import fiducial_cosmology
+from cobaya_cmemu.cosmology import MASS_RANGE
 from cobaya_cmemu.errors import InputError, Range, one_of
 from cobaya_cmemu.files import existing_file
+from cobaya_cmemu.io.downloads import Download
 from cobaya_cmemu.numerics.arrays import Array, ArrayLike
-from cobaya_cmemu.theories.component import Component, cobaya_local
+from cobaya_cmemu.theories.component import Options
+from cobaya_cmemu.theories.data_component import DataComponent, Point
+
+from .installing import Installable
+
+Kind = TypeVar("Kind", bound="ClusterLikelihood")
 
 
-class ClusterLikelihood(Component, Likelihood):
+class ClusterLikelihood(Installable, DataComponent[Point], Likelihood):
     """A Cobaya wrapper of a library likelihood, which it holds as `likelihood`.
 
     A subclass supplies `set_up`, `point` and `logp`. A data set is a subclass of that in turn, and
@@ -32,18 +37,22 @@ class ClusterLikelihood(Component, Likelihood):
     parameter_prefix: str
     _needs = "a cosmology and cobaya_cmemu.Concentration in the theory block"
     _file_options: ClassVar[tuple[str, ...]] = ("catalogue",)
+    # A data set fixes the first of these. Neither kind applies to the files of a mock.
     _options_of_the_files: ClassVar[tuple[str, ...]] = ("columns", "mdef", "mass_unit")
+    _options_of_real_data: ClassVar[tuple[str, ...]] = ("dataset", "path", "columns", "select")
+    # What a data set's class says of itself.
     _name_of_dataset: ClassVar[str]
     _shipped_files: ClassVar[dict[str, Path]] = {}
+    _download: ClassVar[Download | None] = None
     _complete_between: ClassVar[Range] = (0, math.inf)
 
     @classmethod
-    def _general(cls) -> Any:
+    def _general(cls) -> type["ClusterLikelihood"]:
         ours = (each for each in cls.__mro__[::-1] if issubclass(each, ClusterLikelihood))
         return next(each for each in ours if each.get_yaml_file())
 
     @classmethod
-    def datasets(cls) -> dict[str, Any]:
+    def datasets(cls) -> dict[str, type["ClusterLikelihood"]]:
         """Return the classes of this kind of likelihood's data sets, by their names."""
         subclasses = cls._general().__subclasses__()
         return {
@@ -51,8 +60,8 @@ class ClusterLikelihood(Component, Likelihood):
         }
 
     @classmethod
-    def _resolved(cls, options: Mapping[str, Any]) -> dict[str, Any]:
-        """The options that have a value, from the user or else from the data set."""
+    def _resolved(cls, options: Options) -> InfoDict:
+        """Give the options that have a value, from the user or else from the data set."""
         given = {key: value for key, value in options.items() if value is not None}
         if "dataset" not in given:
             return given
@@ -71,8 +80,8 @@ class ClusterLikelihood(Component, Likelihood):
 
     @classmethod
     def get_modified_defaults(
-        cls, defaults: dict[str, Any], input_options: Any = None
-    ) -> dict[str, Any]:
+        cls, defaults: InfoDict, input_options: Options | None = None
+    ) -> InfoDict:
         """Give Cobaya the parameters that the data set and the options call for."""
         defaults = super().get_modified_defaults(defaults, input_options)
         try:
@@ -88,29 +97,31 @@ class ClusterLikelihood(Component, Likelihood):
         return defaults | {"params": named | cls._derived_params(options)}
 
     @classmethod
-    def _derived_params(cls, options: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
-        """What these options add to the class's `params` block."""
+    def _derived_params(cls, options: Options) -> dict[str, InfoDict]:
+        """Give the derived parameters that these options add to the class's `params` block."""
         return {}
 
     @classmethod
-    def data_files(cls, options: Mapping[str, Any]) -> list[Path]:
+    def data_files(cls, options: Options) -> list[Path]:
         """Return the files that these options name, which must not change along a chain."""
         options = cls._resolved(options)
-        return [existing_file(options[key], key) for key in cls._file_options if key in options]
+        named = (key for key in cls._file_options if options.get(key, False) is not False)
+        return [existing_file(options[key], key) for key in named]
 
-    def written_options(self) -> dict[str, Any]:
-        """Return an entry for a YAML file that means the same with no data set and no subclass."""
-        general, options = self._general(), self.options()
-        given = {k: options[k] for k, x in general.get_defaults().items() if options.get(k, x) != x}
-        name = f"cmemu_likelihoods.{general.__name__}"
-        label = {"label": self.dataset} if self.dataset and hasattr(self, "label") else {}
-        return (
-            {"class": name}
-            | label
-            | {key: x for key, x in given.items() if key not in ("params", "version")}
-        )
+    @classmethod
+    def all_downloads(cls) -> list[Download]:
+        """Return every download that a likelihood of this class could need."""
+        datasets = [cls] if hasattr(cls, "_name_of_dataset") else cls.datasets().values()
+        return [each._download for each in datasets if each._download]
 
-    def options(self, *required: str) -> dict[str, Any]:
+    @classmethod
+    def downloads(cls, options: Options) -> list[Download]:
+        """Return what must be fetched before a likelihood with these `options` can run."""
+        options = cls.get_defaults() | options
+        dataset = cls.datasets().get(options["dataset"])
+        return dataset.all_downloads() if dataset and not options.get("path") else []
+
+    def options(self, *required: str) -> InfoDict:
         """Return the options that have a value, and raise if any of those `required` has none."""
         options = self._resolved(vars(self))
         if missing := [key for key in required if key not in options]:
@@ -121,11 +132,47 @@ class ClusterLikelihood(Component, Likelihood):
             )
         return options
 
+    def _changed(self, options: Options) -> InfoDict:
+        """Give an entry of the general class with those `options` that are not its defaults."""
+        general = self._general()
+        defaults = {
+            k: x for k, x in general.get_defaults().items() if k not in ("params", "version")
+        }
+        given = {
+            k: options[k] for k, x in defaults.items() if not np.array_equal(options.get(k, x), x)
+        }
+        return {"class": f"cmemu_likelihoods.{general.__name__}"} | given
+
+    def entry(self) -> InfoDict:
+        """Return an entry for a YAML file that names our general class, and means the same."""
+        return self._changed(vars(self))
+
+    def entry_without_files(self) -> InfoDict:
+        """Return an `entry` that lacks the data set, and whatever describes the real files."""
+        label = {"label": self.dataset} if self.dataset and hasattr(self, "label") else {}
+        entry = label | self._changed(self.options())
+        if type(self).__module__.partition(".")[0] == __package__:
+            return {key: x for key, x in entry.items() if key not in self._options_of_real_data}
+        # A user's subclass may change the model, so it stays, with its defaults for the files
+        # unset.
+        unset = [
+            key for key in self._options_of_real_data if self.get_defaults().get(key) is not None
+        ]
+        kept = {
+            key: x for key, x in entry.items() if key not in ("class", *self._options_of_real_data)
+        }
+        own = {
+            key: vars(self)[key]
+            for key in ("class", "external", "python_path")
+            if key in vars(self)
+        }
+        return own | kept | dict.fromkeys(unset)
+
     def _downloaded_files(self) -> list[Path]:
-        """The checked files of a data set, from the option `path` or the packages path."""
-        dataset = self.datasets()[str(self.dataset)]
-        folder = Path(self.path or dataset.folder(self.packages_path or "."))
-        return dataset._download.locate(folder.expanduser().resolve())
+        """Find and check the files of a data set, in the option `path` or the packages path."""
+        (download,) = self.datasets()[str(self.dataset)].all_downloads()
+        folder = Path(self.path or download.below(self.packages_path or "."))
+        return download.locate(folder.expanduser().resolve())
 
     def _require_inside_dataset(self, z_edges: Sequence[float]) -> None:
         low, high = self.datasets().get(str(self.dataset), self)._complete_between
@@ -134,40 +181,38 @@ class ClusterLikelihood(Component, Likelihood):
                 f"{self.dataset} covers z = {low} to {high}. Keep z_edges inside that."
             )
 
-    def _neighbours(self, kind: type) -> list[Any]:
-        """The run's other likelihoods of one kind."""
-        others = self._run.likelihood.values()
-        return [each for each in others if isinstance(each, kind) and each is not self]
+    def _vouched_for(self, name: str) -> bool:
+        """Say whether the user calls this likelihood independent of the one with that name."""
+        return name in str_to_list(getattr(self, "independent_of", None) or [])
 
-    def _kept_by_post(self, option: str) -> dict[str, dict[str, Any]]:
-        """In `post:`, our likelihoods of the chain that have this option, and are not run anew."""
-        kept = (cobaya_local("cobaya.post", "out_combined") or {}).get("likelihood", {})
-        return {
-            name: options
-            for name, options in kept.items()
-            if {option, "parameter_prefix"} <= set(options or ())
-            and name not in self._run.likelihood
-        }
+    def _neighbours(self, kind: type[Kind]) -> list[Kind]:
+        """Give the run's other likelihoods of one kind, but none that is said to be independent."""
+        others = (each for each in self._run.components(kind) if each is not self)
+        return [
+            each
+            for each in others
+            if not (self._vouched_for(each.get_name()) or each._vouched_for(self.get_name()))
+        ]
 
-    def _reopened(self, option: str) -> list[Any]:
-        """Those of `_kept_by_post`, with their data read again so that they can be compared."""
+    def _kept_by_post(self, kind: type[Kind]) -> list[Kind]:
+        """In `post:`, reopen the chain's likelihoods of one kind that are not being run anew."""
+        chain = self.provider.requirement_providers["cosmology"]
+        entries = chain.likelihoods_of_chain() if hasattr(chain, "likelihoods_of_chain") else {}
         reopened = []
-        for name, options in self._kept_by_post(option).items():
-            if "external" not in options:
-                where = {
-                    "class_name": options.get("class"),
-                    "component_path": options.get("python_path"),
-                }
-                kind = get_component_class(name, "likelihood", **where)
-                reopened.append(kind(options, name, packages_path=self.packages_path))
-        return reopened
+        for name, entry in entries.items():
+            general = get_component_class(entry["class"], "likelihood")
+            kept = name not in self._run.model.likelihood and not self._vouched_for(name)
+            if kept and issubclass(general, kind):
+                reopened.append(general(entry, name, packages_path=self.packages_path))
+        return [each for each in reopened if not each._vouched_for(self.get_name())]
 
-    def _require_recomputed(self, option: str) -> None:
-        """In `post:`, refuse to be added apart from a likelihood that has this option."""
-        for name in self._kept_by_post(option):
+    def _require_recomputed(self, kind: type["ClusterLikelihood"]) -> None:
+        """In `post:`, refuse to be added apart from the chain's likelihoods of one kind."""
+        for other in self._kept_by_post(kind):
             raise InputError(
-                f"It shares its model of the masses with {name}. In `post:`, remove that too, and "
-                "add both."
+                f"It shares its model of the masses with {other.get_name()}. In `post:`, remove "
+                "that too, and add both. If it is gone, write `independent_of: "
+                f"{other.get_name()}`."
             )
 
     def _require_concentrations(
@@ -180,70 +225,17 @@ class ClusterLikelihood(Component, Likelihood):
         """Raise if the run's c(M, z) lacks, at one of `z`, every mass between these, in Msun."""
         # The margin is for the h in the unit of a mass.
         mass = np.geomspace(np.divide(lightest, 1.3), np.multiply(heaviest, 1.3), 30, axis=-1)
-        self._theory_with("concentration_model").concentration_model.require_covers(mass, z, mdef)
+        self.provider.get_concentration_model().model.require_covers(mass, z, mdef)
 
     def _unprefixed(self, params: Mapping[str, float]) -> Mapping[str, float]:
         if not (prefix := self.parameter_prefix):
             return params
         return {key[len(prefix) :]: x for key, x in params.items() if key.startswith(prefix)}
 
-    def point(self, params: dict[str, float]) -> dict[str, Any]:
-        """Return the arguments of the library likelihood, given our `params`."""
-        raise NotImplementedError
-
-    def current_point(self) -> dict[str, Any]:
-        """Return `point` for the parameters that Cobaya last evaluated."""
-        return self.point(self.current_state["params"])
-
-    def compute(self, state: dict[str, Any], **params: float) -> None:
+    def compute(self, state: InfoDict, **params: float) -> None:
         """Put ln L and the derived parameters into Cobaya's `state`."""
         state["logp"] = self.logp(_derived=state["derived"], **params)
         if not state["logp"] < math.inf:
             raise InputError(
                 f"ln L is {state['logp']} at {params}. This is a fault: please report it."
             )
-
-
-def build_from(kind: Any, options: Mapping[str, Any], **others: Any) -> Any:
-    """Make a dataclass from the options that are named as its fields.
-
-    Parameters
-    ----------
-    kind : type
-        The dataclass. Its own defaults serve for options that have no value.
-    options : mapping
-        A component's options.
-    **others
-        Further fields.
-
-    Returns
-    -------
-    object
-        An instance of `kind`.
-    """
-    names = kind.__dataclass_fields__
-    return kind(**{name: options[name] for name in names if name in options} | others)
-
-
-def fiducial_from(options: Mapping[str, Any]) -> Cosmology:
-    """Return the cosmology of the options fiducial_omegam, fiducial_H0 and fiducial_sigma8."""
-    names = (name for name in options if name.startswith("fiducial_"))
-    return fiducial_cosmology(**{name.removeprefix("fiducial_"): options[name] for name in names})
-
-
-def conventions_from(options: Mapping[str, Any]) -> MassConventions:
-    """Return what a component's `options` say that its catalogue's masses mean."""
-    return build_from(MassConventions, options, fiducial=fiducial_from(options))
-
-
-def reading_options(options: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the arguments of `read_catalogue`, from a component's `options`."""
-    path = existing_file(options["catalogue"], "catalogue")
-    return {"path": path} | {
-        key: options.get(key) for key in ("mdef", "mass_unit", "columns", "select")
-    }
-
-
-def identifier(text: object) -> str:
-    """Return users' `text` as part of a parameter's name."""
-    return re.sub(r"\W", "_", str(text), flags=re.ASCII)

@@ -1,16 +1,35 @@
 """The Cobaya likelihood of a survey's most massive clusters."""
 
-from typing import ClassVar
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
+from cobaya.typing import InfoDict
 
-from cobaya_cmemu.clusters.measurements import MassParameters, Measurements
-from cobaya_cmemu.extremes import ExtremesLikelihood, Survey
+from cobaya_cmemu.errors import InputError
+from cobaya_cmemu.io import units
 from cobaya_cmemu.io.catalogue import read_catalogue
+from cobaya_cmemu.io.mock_files import MockFiles
+from cobaya_cmemu.lensing.shear_likelihood import ShearLikelihood
 from cobaya_cmemu.mass_function import MassFunctionModel
+from cobaya_cmemu.observables.catalogue import Catalogue
+from cobaya_cmemu.observables.masses import MassParameters
+from cobaya_cmemu.observables.measurements import Measurements
+from cobaya_cmemu.surveys.masses import ExtremesLikelihood, Survey
 
-from .base import build_from, conventions_from, reading_options
 from .counts import SurveyLikelihood
+from .options import build_from, conventions_from, reading_options
+
+if TYPE_CHECKING:
+    from .cluster_shear import ClusterShear
+
+# A mock's search for its `top` clusters goes down from this mass, in Msun.
+_ABOVE_ALL = 3e15
+_SHARED_WITH_LENSES = (
+    *("intrinsic_scatter", "distance_exponent", "hubble_exponent"),
+    *("fiducial_omegam", "fiducial_H0", "fiducial_sigma8"),
+)
 
 
 class ExtremeClusters(SurveyLikelihood):
@@ -24,22 +43,63 @@ class ExtremeClusters(SurveyLikelihood):
         options = self.options("catalogue", "area_deg2", "z_edges", "eddington_corrected")
         self.survey, self.conventions = build_from(Survey, options), conventions_from(options)
         self._require_inside_dataset(self.survey.z_edges)
-        if self.survey.statistic == "exact":
-            self._require_fair_selection("mass")
-        self.clusters = read_catalogue(
-            **reading_options(options),
-            may_be_empty="threshold" in options and "select" not in options,
-            errors_optional=self.conventions.intrinsic_scatter > 0,
-        )
-        self.definitions = sorted(set(self.clusters.mdef.tolist())) or [
-            self.clusters.default_scale[0]
-        ]
+        if options["catalogue"] is False:
+            _, self._tops, thresholds = zip(*self.survey.cuts(), strict=True)
+            thresholds = tuple(each or _ABOVE_ALL for each in thresholds)
+            self.survey = replace(self.survey, top=None, threshold=thresholds)
+            empty = Catalogue.from_arrays([], [], [], options.get("mdef", "vir"))
+            h_power = units.mass_unit(options.get("mass_unit", "Msun")).h_power
+            self.clusters = replace(empty, default_scale=(empty.default_scale[0], h_power))
+        else:
+            if self.survey.statistic == "exact":
+                self._require_fair_selection("mass")
+            self.clusters = read_catalogue(
+                **reading_options(options),
+                may_be_empty="threshold" in options and "select" not in options,
+                errors_optional=self.conventions.intrinsic_scatter > 0,
+            )
+        listed = sorted(set(self.clusters.mdef.tolist()))
+        self._definitions = listed or [self.clusters.default_scale[0]]
 
     def build(self, choices: MassFunctionModel, z_max: float) -> ExtremesLikelihood:
         """Return the library's likelihood, for the run's `choices` of mass function."""
         return ExtremesLikelihood(self.clusters, self.survey, self.conventions, choices)
 
     def _require_reached(self, clusters: Measurements) -> None:
-        low, high = np.clip(self._input_bounds()[f"{self.parameter_prefix}mass_bias"], 1e-3, 1e3)
+        low, high = np.clip(self._run.bounds[f"{self.parameter_prefix}mass_bias"], 1e-3, 1e3)
         if len(mass := np.exp(clusters.value)):
-            self._require_concentrations(clusters.z, clusters.mdef, mass / high, mass / low)
+            self._require_concentrations(
+                clusters.z, clusters.observable.mdef, mass / high, mass / low
+            )
+
+    def with_lenses(self, shear: "ClusterShear") -> ShearLikelihood | None:
+        """Return the lenses with our conventions, if their masses share our `mass_bias`."""
+        likelihood, ours, theirs = shear.likelihood, self.options(), shear.options()
+        shared = (
+            shear.parameter_prefix == self.parameter_prefix and self.survey.statistic == "exact"
+        )
+        if not (shared and likelihood.masses):
+            return None
+        wanted = conventions_from(ours | theirs)
+        for key in _SHARED_WITH_LENSES:
+            name = key.removeprefix("fiducial_")
+            pair = [
+                getattr(x if name == key else x.fiducial, name) for x in (wanted, self.conventions)
+            ]
+            if pair[0] != pair[1]:
+                raise InputError(
+                    f"It shares mass_bias with {self.get_name()}, so the two need one model of the "
+                    f"masses, but {key} is {pair[0]} here and {pair[1]} there. Set it there alone. "
+                    "If the samples are unrelated, give one a parameter_prefix."
+                )
+        conventions = conventions_from(
+            theirs | {k: ours[k] for k in _SHARED_WITH_LENSES if k in ours}
+        )
+        conventions = replace(conventions, fitted_model=self.likelihood.choices.model)
+        return replace(likelihood, masses=replace(likelihood.masses, conventions=conventions))
+
+    def write_mock(
+        self, files: MockFiles, stem: Path, rng: np.random.Generator, drawn: dict[str, Measurements]
+    ) -> InfoDict:
+        """Draw masses that have no Eddington correction. Lenses keep their own masses."""
+        return super().write_mock(files, stem, rng, {}) | {"eddington_corrected": False}

@@ -15,11 +15,11 @@ from scipy.optimize import brentq
 
 from cobaya_cmemu import Detections, extremes
 from cobaya_cmemu.cli import main
-from cobaya_cmemu.clusters.detections import SignalParameters
-from cobaya_cmemu.extremes import mocks as survey_mocks
-from cobaya_cmemu.extremes.goodness import check_window
 from cobaya_cmemu.io.detections import read_detections, read_fields
 from cobaya_cmemu.mass_function import HaloAbundance
+from cobaya_cmemu.observables.signals import SignalParameters
+from cobaya_cmemu.observables.true_masses import SurveyPoint
+from cobaya_cmemu.surveys.goodness import check_window
 
 from oracles import brute_force, concentrations, mocks
 from support import FIDUCIAL, SHARED, calibration, needs_shared, redshifts
@@ -136,7 +136,7 @@ def test_the_p_values_are_uniform_on_independent_mocks_and_catch_a_wrong_model(c
         found = Detections.from_arrays(signal[signal > 5], z[signal > 5], 2500)
         (window,) = extremes.DetectionsLikelihood(found, (0.25, 2), 5).windows
         for results, relation in ((right, RELATION.values()), (wrong, (7, 1.0, 2, 0.18))):
-            point = {"abundance": abundance, "f_NL": 0, "parameters": SignalParameters(*relation)}
+            point = SurveyPoint(abundance, SignalParameters(*relation))
             check = check_window(window, [point])
             results.append([*check.p_values.values(), check.rank_p_value[2]])
     assert min(stats.kstest(each, "uniform").pvalue for each in np.transpose(right)) > 0.003
@@ -145,11 +145,7 @@ def test_the_p_values_are_uniform_on_independent_mocks_and_catch_a_wrong_model(c
 
 def test_distant_clusters_that_are_unconfirmed_leave_the_test_of_redshifts_uniform(in_tmp, cosmo):
     rng, sky, found = np.random.default_rng(1), calibration._sky(7e13), []
-    point = {
-        "abundance": HaloAbundance(cosmo),
-        "f_NL": 0,
-        "parameters": SignalParameters(**RELATION),
-    }
+    point = SurveyPoint(HaloAbundance(cosmo), SignalParameters(**RELATION))
     fields = read_fields(write_csv(in_tmp / "f.csv", field=["a"], area_deg2=2500, alpha=40, beta=4))
     for _ in range(40):
         z, mass = sky.draw(rng, 0)
@@ -179,21 +175,17 @@ def test_one_impossible_cluster_spoils_the_verdict(in_tmp, capsys):
 
 def test_mocks_and_the_report_have_the_sample_variance_of_the_likelihood(cosmo):
     """The likelihood's own variance is checked against brute force elsewhere."""
-    point = {
-        "abundance": HaloAbundance(cosmo),
-        "f_NL": 0,
-        "parameters": SignalParameters(100, 1.0, 0.65, 0.18),
-    }
+    point = SurveyPoint(HaloAbundance(cosmo), SignalParameters(100, 1.0, 0.65, 0.18))
 
     def likelihood(found):
         return extremes.DetectionsLikelihood(found, (0.25, 0.6), 5, sample_variance=True)
 
     empty, rng = likelihood(Detections.from_arrays([], [], 1)), np.random.default_rng(0)
-    score = empty.score(**point)
+    score = empty.score(*point[:2])
     (mean,) = score.expected
     # An empty field has the chance (1 + v mean)^(-1 / v), for a relative variance v.
     variance = brentq(lambda v: np.log1p(v * mean) / v + score.ln_likelihood, 1e-4, 10)
-    draws = [survey_mocks.draw(empty.windows[0], 5, rng, *point.values()) for _ in range(150)]
+    draws = [empty.mock(point, rng)[0] for _ in range(150)]
     assert variance * mean > 1
     assert np.var(list(map(len, draws))) == pytest.approx(mean + variance * mean**2, rel=0.3)
     fewest = min(draws, key=len)

@@ -7,7 +7,7 @@ from scipy import stats
 from scipy.integrate import simpson
 
 from cobaya_cmemu import InputError, extremes
-from cobaya_cmemu.extremes.order_statistics import at_least
+from cobaya_cmemu.numerics.counting import at_least
 
 
 @pytest.mark.parametrize(("n", "k"), [(1, 1), (7, 1), (7, 7), (1000, 3)])

@@ -15,14 +15,14 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from cobaya_cmemu import Cosmology, InputError
-from cobaya_cmemu.clusters.catalogue import Catalogue
-from cobaya_cmemu.clusters.conventions import MassConventions
 from cobaya_cmemu.extremes import ExtremesLikelihood, Survey
 from cobaya_cmemu.files import checksum, existing_file
 from cobaya_cmemu.io import formats
 from cobaya_cmemu.io.catalogue import read_catalogue, read_concentrations
 from cobaya_cmemu.io.tables import read_matrix, read_table
 from cobaya_cmemu.mass_function import HaloAbundance, MassFunctionModel
+from cobaya_cmemu.observables.catalogue import Catalogue
+from cobaya_cmemu.observables.conventions import MassConventions
 
 from support import FIDUCIAL
 

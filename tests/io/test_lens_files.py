@@ -6,9 +6,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 from cobaya_cmemu import InputError
-from cobaya_cmemu.clusters.conventions import MassConventions
 from cobaya_cmemu.io.lenses import LensCatalogue
 from cobaya_cmemu.io.profile_files import ProfileFiles
+from cobaya_cmemu.observables.conventions import MassConventions
 
 FILES = {
     "lenses.csv": "name,z,mass,mass_err\nP 1,0.3,6,1.5\nP 2,0.4,8,2\n",

@@ -15,10 +15,9 @@ from cobaya_cmemu.lensing.goodness import check_lenses
 from cobaya_cmemu.lensing.halo import projected
 from cobaya_cmemu.lensing.halo_profile import HaloProfile
 from cobaya_cmemu.lensing.miscentring import Miscentring
-from cobaya_cmemu.lensing.mocks import draw_shear
 from cobaya_cmemu.lensing.nfw_profile import Nfw
 from cobaya_cmemu.lensing.profiles import Profile, ProfileSet
-from cobaya_cmemu.lensing.shear_likelihood import ShearLikelihood, ShearParameters
+from cobaya_cmemu.lensing.shear_likelihood import ShearLikelihood, ShearParameters, ShearPoint
 from cobaya_cmemu.lensing.sources import Sources
 
 from oracles import ccl, projection
@@ -201,7 +200,7 @@ def test_a_fit_finds_the_mass_and_concentration_of_einasto_haloes(cosmo, stack):
 
 
 def test_the_checks_use_the_profile(cosmo, stack):
-    points = [{"cosmo": cosmo, "parameters": OFFSET}]
+    points = [ShearPoint(cosmo, OFFSET)]
     check = check_lenses(stack, points)
     assert check.chi2 < 0.05
     assert np.exp(check.alone.ln_mass) == pytest.approx(MASS, rel=3e-3)
@@ -212,7 +211,7 @@ def test_mocks_use_the_profile(cosmo, stack):
     (data,) = stack.profiles.profiles
     exact = ProfileSet.pack([replace(data, covariance=1e-8 * data.covariance)])
     rng, log10M = np.random.default_rng(0), {0: np.log10(MASS)}
-    (mock,) = draw_shear(replace(stack, profiles=exact), rng, cosmo, OFFSET, log10M=log10M)
+    (mock,) = replace(stack, profiles=exact).mock(ShearPoint(cosmo, OFFSET, log10M=log10M), rng)
     assert_allclose(mock.signal, data.signal, rtol=2e-3)
 
 

@@ -7,9 +7,9 @@ from scipy import stats
 from scipy.interpolate import CubicSpline
 
 from cobaya_cmemu import concentration
-from cobaya_cmemu.lensing.mocks import draw_concentrations, draw_shear
+from cobaya_cmemu.lensing.concentration_likelihood import ConcentrationPoint
 from cobaya_cmemu.lensing.profiles import Profile, ProfileSet
-from cobaya_cmemu.lensing.shear_likelihood import ShearLikelihood, ShearParameters
+from cobaya_cmemu.lensing.shear_likelihood import ShearLikelihood, ShearParameters, ShearPoint
 from cobaya_cmemu.lensing.sources import Sources
 
 from oracles import brute_force, ccl, concentrations
@@ -27,7 +27,7 @@ def draw(cosmo, parameters, covariance=NOISELESS, response=1.0, **options):
     lens = Profile("lens", Z, ANGLE, np.zeros(2), covariance, "test", sources, response)
     likelihood = ShearLikelihood(ProfileSet.pack([lens] * COUNT), "200c", **options)
     log10M = dict.fromkeys(range(COUNT), np.log10(MASS))
-    mock = draw_shear(likelihood, np.random.default_rng(0), cosmo, parameters, log10M=log10M)
+    mock = likelihood.mock(ShearPoint(cosmo, parameters, log10M=log10M), np.random.default_rng(0))
     return np.array([each.signal for each in mock])
 
 
@@ -75,10 +75,12 @@ def test_mock_concentrations_have_the_bias_tilt_and_scatter_that_were_asked_for(
     columns |= {"mass": MASS, "mass_err": 1e-3 * MASS, "c": 4, "c_err": 1e-3}
     options = {"catalogue": write_csv(tmp_path / "c.csv", **columns), "mass_unit": "Msun"}
     model = build("ClusterConcentrations", options | {"mdef": "200c"})
-    arguments = the_likelihood(model).likelihood, np.random.default_rng(0)
+    likelihood, rng = the_likelihood(model).likelihood, np.random.default_rng(0)
     point = {"c_bias": 1.2, "c_scatter": 0.15, "c_slope": -0.2, "c_evolution": 0.7}
     relation = concentration.relation(cosmo)
-    c = np.array([draw_concentrations(*arguments, relation, **point)[0] for _ in range(200)])
+    c = np.array(
+        [likelihood.mock(ConcentrationPoint(relation, **point), rng)[0] for _ in range(200)]
+    )
     world = brute_force.universe(**FIDUCIAL)
     mean = 1.2 * (MASS / 5e14) ** -0.2 * ((1 + Z) / 1.5) ** 0.7
     ratio = c / (mean * concentrations.extended(world, MASS, Z))

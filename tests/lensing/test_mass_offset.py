@@ -7,7 +7,7 @@ import pytest
 
 from cobaya_cmemu import Cosmology, InputError, concentration
 from cobaya_cmemu.lensing.goodness import mass_offset
-from cobaya_cmemu.lensing.shear_likelihood import ShearParameters
+from cobaya_cmemu.lensing.shear_likelihood import ShearParameters, ShearPoint
 
 from support import FIDUCIAL, calibration
 from support.models import build, the_likelihood
@@ -25,7 +25,7 @@ def test_the_offset_is_the_best_fit_with_the_given_relation_and_masses(cosmo, li
     ratios = np.geomspace(0.6, 2.5, 200)
     fits = [likelihood.fit(parameters=ShearParameters(lensing_bias=x), **point) for x in ratios]
     best = ratios[np.argmax([fit.ln_likelihood for fit in fits])]
-    found = mass_offset(likelihood, parameters=ShearParameters(), **point)[0]
+    found = mass_offset(likelihood, ShearPoint(parameters=ShearParameters(), **point))[0]
     assert found == pytest.approx(best, rel=6e-3)
 
 

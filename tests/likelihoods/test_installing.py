@@ -3,16 +3,18 @@ import threading
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 
+import numpy as np
 import pytest
 from cobaya.install import install
 from cobaya.log import LoggedError
 from cobaya.model import get_model
 from cobaya.yaml import yaml_dump_file
 
+from cobaya_cmemu import runs
 from cobaya_cmemu.cli import main
 from cobaya_cmemu.io import downloads, spt
 
-from support import SHARED, needs_shared
+from support import SHARED, calibration, needs_shared
 from support.models import MEGACAM, build, info, ln_like
 
 pytestmark = needs_shared
@@ -94,12 +96,22 @@ def test_a_download_is_tried_again(upstream, tmp_path, monkeypatch):
     [
         ("SptMegacam", None, 2),
         ("ClusterShear", {"dataset": "spt_megacam"}, 2),
-        ("ClusterShear", {"catalogue": "mine.csv", "profiles": "shear.csv"}, 0),
+        ("ExtremeDetections", {"dataset": "spt_sz"}, 1),
+        ("ExtremeClusters", {"dataset": "spt_sz_2500d"}, 0),
     ],
 )
-def test_only_a_run_that_uses_the_data_set_fetches_it(upstream, tmp_path, name, options, files):
+def test_cobaya_fetches_the_data_sets_of_a_class(upstream, tmp_path, name, options, files):
     cobaya_install(tmp_path / "packages", {"likelihood": {f"cmemu_likelihoods.{name}": options}})
     assert len(list(tmp_path.glob("packages/data/*/*"))) == files
+
+
+@pytest.mark.parametrize("own", [True, False])
+def test_cmemu_run_fetches_nothing_for_files_that_are_at_hand(upstream, in_tmp, monkeypatch, own):
+    monkeypatch.setenv("COBAYA_PACKAGES_PATH", str(in_tmp / "packages"))
+    lenses = calibration.mock_lenses(in_tmp, np.random.default_rng(0), 2)[0]
+    name, options = ("ClusterShear", lenses) if own else ("SptMegacam", {"path": str(SHARED)})
+    runs.sample(info(name, options) | {"output": "mine", "sampler": {"evaluate": None}})
+    assert not (in_tmp / "packages").exists()
 
 
 def test_cmemu_run_fetches_what_the_file_needs_then_samples_and_plots(

@@ -7,9 +7,10 @@ from cobaya.model import get_model
 from scipy import stats
 
 from cobaya_cmemu import extremes
-from cobaya_cmemu.clusters.detections import SignalParameters
-from cobaya_cmemu.extremes.goodness import check_window
 from cobaya_cmemu.mass_function import HaloAbundance
+from cobaya_cmemu.observables.signals import SignalParameters
+from cobaya_cmemu.observables.true_masses import SurveyPoint
+from cobaya_cmemu.surveys.goodness import check_window
 
 from support import calibration, redshifts
 from support.models import build, info, ln_like, the_likelihood, write_csv
@@ -24,11 +25,7 @@ def test_f_NL_and_w_are_unbiased(tmp_path, case):
 
 
 def test_the_report_accepts_true_models_at_its_stated_rate(tmp_path, cosmo):
-    point = {
-        "abundance": HaloAbundance(cosmo),
-        "f_NL": 0,
-        "parameters": SignalParameters(**RELATION),
-    }
+    point = SurveyPoint(HaloAbundance(cosmo), SignalParameters(**RELATION))
     rng, found = np.random.default_rng(0), []
     for _ in range(30):
         survey = redshifts.noisy_survey(tmp_path, rng, area=5000)

@@ -86,7 +86,7 @@ def test_maggiore_riotto_in_its_published_form(cosmo):
 def test_every_fit_in_every_definition_by_both_routes(cosmo, model, mdef):
     abundance, z = HaloAbundance(cosmo, MassFunctionModel(model)), np.array([0, 0.7, 1.9])
     mass = np.geomspace(1e12, 4e14, 9)
-    tabulated = np.exp(abundance.table(z, mass_definition(mdef))[0](np.log(mass))[0])
+    tabulated = np.exp(abundance.table(tuple(z), mass_definition(mdef))(np.log(mass)).ln_gaussian)
     assert_allclose(tabulated, abundance.dn_dlnM(mass, z[:, None], mdef), rtol=4e-3)
 
 

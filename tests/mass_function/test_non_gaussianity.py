@@ -116,7 +116,7 @@ def test_a_survey_counted_by_tinker_has_the_factor_of_virial_masses(has_concentr
         del blocks["theory"]["cobaya_cmemu.Concentration"]
     model, ln_mass = get_model(blocks), np.linspace(np.log(2e14), np.log(1e16), 800)
     (window,) = the_likelihood(model).likelihood.windows
-    listed = ndtr((ln_mass - window.threshold) / window.clusters.scatter)
+    listed = ndtr((ln_mass - window.threshold) / window.clusters.observable.scatter)
     expected = 0
     for z in np.linspace(0.25, 2, 101)[1::2]:
         virial = world.ln_virial_mass(z, "500c", partial(concentrations.extended, world))(ln_mass)

@@ -12,10 +12,11 @@ from scipy import stats
 from scipy.interpolate import CubicSpline
 
 from cobaya_cmemu import Catalogue, Cosmology, Detections, MassConventions, extremes
-from cobaya_cmemu.clusters.detections import Fields, SignalParameters
 from cobaya_cmemu.errors import InputError
-from cobaya_cmemu.extremes.survey import mass_windows
 from cobaya_cmemu.mass_function import HaloAbundance
+from cobaya_cmemu.observables.fields import Fields
+from cobaya_cmemu.observables.signals import SignalParameters
+from cobaya_cmemu.surveys.masses import mass_windows
 
 from . import FIDUCIAL, models
 from oracles import brute_force, ccl, concentrations, mocks
@@ -124,7 +125,10 @@ def detection_ranks(name, size, seed):
         found = replace(found, field_index=field[seen], fields=fields)
         score = extremes.DetectionsLikelihood(found, WINDOW, 5).score
         values = [
-            score(abundances[p["w"]], p["f_NL"], SignalParameters(p["signal_amplitude"], *shape))
+            score(
+                abundances[p["w"]].with_parameters(f_NL=p["f_NL"]),
+                SignalParameters(p["signal_amplitude"], *shape),
+            )
             for p in points
         ]
         fine = np.linspace(grid[0], grid[-1], 600)

@@ -7,9 +7,9 @@ from scipy import stats
 from scipy.optimize import minimize
 
 from cobaya_cmemu import Cosmology, extremes
-from cobaya_cmemu.clusters.detections import SignalParameters
 from cobaya_cmemu.io.detections import read_detections, read_fields
 from cobaya_cmemu.mass_function import HaloAbundance
+from cobaya_cmemu.observables.signals import SignalParameters
 
 from . import FIDUCIAL, calibration, models
 from oracles import brute_force, mocks
@@ -46,7 +46,9 @@ def pulls(likelihood, prior_centres=0):
         f_NL, w, *relation = TRUTH + UNIT * u
         ln_prior = -np.sum((u / PRIOR_WIDTHS - prior_centres) ** 2) / 2
         return (
-            likelihood.score(_abundance(w), f_NL, SignalParameters(*relation)).ln_likelihood
+            likelihood.score(
+                _abundance(w).with_parameters(f_NL=f_NL), SignalParameters(*relation)
+            ).ln_likelihood
             + ln_prior
         )
 

@@ -10,6 +10,7 @@ from numpy.testing import assert_array_equal
 
 from cobaya_cmemu import Cosmology, concentration, mass_function
 from cobaya_cmemu.mass_function import HaloAbundance
+from cobaya_cmemu.mass_function.gaussian import GaussianAbundance
 
 from support import FIDUCIAL
 from support.models import SPT, build, free, info, ln_like
@@ -67,7 +68,7 @@ def test_a_step_in_f_nl_repeats_no_integral(monkeypatch):
     model = build("ExtremeClusters", SPT, **free("f_NL", "mass_bias", "sigma8"))
     first = ln_like(model, f_NL=0, mass_bias=1, sigma8=0.8)
     monkeypatch.delattr(Cosmology, "emulated")
-    monkeypatch.delattr(HaloAbundance, "table")
+    monkeypatch.delattr(GaussianAbundance, "_evaluate")
     assert ln_like(model, f_NL=90, mass_bias=0.7, sigma8=0.8) != first
 
 

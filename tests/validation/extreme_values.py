@@ -10,11 +10,11 @@ from cobaya.yaml import yaml_load_file
 from scipy import stats
 
 from cobaya_cmemu import Cosmology, extremes, mass_function
-from cobaya_cmemu.figures import chains
 from cobaya_cmemu.figures.harrison_coles import MODEL, cosmology, mock_log_maxima, sphere
 from cobaya_cmemu.figures.kwan import named_cosmology
 from cobaya_cmemu.io.catalogue import read_catalogue
 from cobaya_cmemu.mass_function.multiplicity import MULTIPLICITIES
+from cobaya_cmemu.runs import Chain
 
 from support import DATASETS, FIDUCIAL, ROOT, calibration, models
 
@@ -179,17 +179,18 @@ def examples(folder):
         blocks = models.example(name) | {"output": str(folder / name)}
         blocks["sampler"]["mcmc"] |= {"seed": 1, "Rminus1_stop": 0, "max_samples": 30_000}
         run(blocks, debug=logging.WARNING)
-        samples = chains.load(folder / name, 0.3)
+        chain = Chain(str(folder / name))
+        samples = chain.samples
         yield name
-        info, known = chains.run_info(folder / name), samples.paramNames.list()
+        known = samples.paramNames.list()
         derived = [each for each in ("signal_amplitude", "sigma8", "omegam", "H0") if each in known]
-        names = dict.fromkeys([*chains.chosen_parameters(samples, None), *derived])
-        for row in chains.limits(samples, list(names), info):
+        names = dict.fromkeys([*chain.parameters(), *derived])
+        for row in chain.limits(list(names)):
             narrowing = f"; {row['sd / prior sd']:.2f}" if row["sd / prior sd"] else ""
             text = "  {parameter}: {mean:.3g} +- {sd:.2g}; {95% low:.3g} to {95% high:.3g}"
             yield text.format_map(row) + narrowing
         shown = [each for each in ("f_NL", "w", "sigma8", "mass_bias") if each in known]
-        figure = chains.triangle(samples, shown)
+        figure = chain.triangle(shown)
         figure.savefig(ROOT / f"build/{name}.png", dpi=100, bbox_inches="tight")
 
 

@@ -12,7 +12,6 @@ from ..cluster_concentrations import ClusterConcentrations
 from ..cluster_shear import ClusterShear
 from ..extreme_clusters import ExtremeClusters
 from ..extreme_detections import ExtremeDetections
-from ..installing import Installable
 
 _FOLDER = Path(__file__).parent
 
@@ -32,7 +31,7 @@ class FamousHighZ(ExtremeClusters):
     _shipped_files: ClassVar[dict[str, Path]] = {"catalogue": _FOLDER / "famous_high_z.csv"}
 
 
-class SptSz(Installable, ExtremeDetections):
+class SptSz(ExtremeDetections):
     """The whole SPT-SZ survey: 376 candidates above a signal of 5 (Bocquet et al. 2019)."""
 
     _name_of_dataset = "spt_sz"
@@ -48,7 +47,7 @@ class Clash(ClusterConcentrations):
     _shipped_files: ClassVar[dict[str, Path]] = {"catalogue": _FOLDER / "clash.csv"}
 
 
-class SptMegacam(Installable, ClusterShear):
+class SptMegacam(ClusterShear):
     """The Megacam shear profiles of 19 SPT clusters (Dietrich et al. 2019)."""
 
     _name_of_dataset = "spt_megacam"

@@ -7,22 +7,24 @@ bins. Its exact p-value, averaged over the chain, is the posterior predictive p-
 Redshifts are tested as they were measured, and the candidates that have none by their number.
 """
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from scipy import stats
 from scipy.interpolate import CubicSpline
 
-from ..clusters.detections import Detections
-from ..clusters.true_masses import MassInference
+from ..checks import Check, Checks, Row, as_rows
 from ..cosmology import Cosmology
 from ..mass_function import HaloAbundance
 from ..numerics.arrays import Array
-from .counts import counts_above, relative_variance
+from ..numerics.counting import at_least
+from ..observables.measurements import Measurements
+from ..observables.observable import Nodes
+from ..observables.true_masses import MassInference, SurveyPoint
 from .integrals import Integrals, Resolution, Sums
-from .order_statistics import at_least
+from .sample_variance import relative_variance
 from .windows import Window
 
 _VALUES, _REDSHIFT_ROWS = 24, 30
@@ -35,21 +37,10 @@ _TESTS = ("N(z)", "N(>value)", "candidates", "counts by field", "counts by depth
 class WindowCheck:
     """How one redshift window compares with the model, averaged over some points of a chain.
 
-    Attributes
-    ----------
-    window : Window
-    p_values : dict
-        By the name of each test. One that cannot be had is NaN.
-    values, above : ndarray, shape (value,)
-        Some values from the threshold up, and the number of detections expected above each.
-    z_edges, by_redshift : ndarray
-        Some bins in redshift, and the number of confirmed clusters expected in each.
-    ln_mass, ln_mass_error : ndarray, shape (cluster,)
-        The posterior of each true ln(M / Msun). It is NaN for a candidate that has no redshift.
-    rank_p_value : ndarray, shape (cluster,)
-        The chance that the detection of this rank would be at least as large.
-    rareness : ndarray, shape (cluster,)
-        The chance of one as extreme for its own redshift, at any in the window, as in `rarity`.
+    `above` is the number of detections expected above each of some `values`, and `by_redshift` the
+    number of confirmed ones between the `z_edges`. The other arrays are by cluster, and are NaN for
+    a candidate. `rank_p_value` is the chance that the detection of each rank would be at least as
+    large, and `rareness` the chance of one as extreme at any redshift, as in `extremes.rarity`.
     """
 
     window: Window
@@ -68,19 +59,17 @@ def _uniformity(shares: Array) -> float:
     return float(stats.kstest(shares, "uniform").pvalue) if len(shares) else np.nan
 
 
-def _two_sided(distribution: Any, seen: Array | int) -> Array:
-    return np.minimum(2 * np.minimum(distribution.cdf(seen), distribution.sf(seen - 1)), 1)
-
-
 def _share_test(seen: Array | int, total: int, share: Array, variance: float) -> Array:
     """Test how many of a total lie in one part of the sky, given the total's relative variance."""
     share = share.clip(1e-12, 1 - 1e-12)
     if variance < 1e-9:
-        return _two_sided(stats.binom(total, share), seen)
-    return _two_sided(stats.betabinom(total, share / variance, (1 - share) / variance), seen)
+        number = stats.binom(total, share)
+    else:
+        number = stats.betabinom(total, share / variance, (1 - share) / variance)
+    return np.minimum(2 * np.minimum(number.cdf(seen), number.sf(seen - 1)), 1)
 
 
-def _field_tests(clusters: Detections, expected: Array, variance: float) -> dict[str, float]:
+def _field_tests(clusters: Measurements, expected: Array, variance: float) -> dict[str, float]:
     """Test the field that stands out most, and the shallower half of the area against the rest."""
     seen, share = (
         np.bincount(clusters.field_index, minlength=len(expected)),
@@ -102,11 +91,11 @@ class _Checker:
 
     def __init__(self, window: Window, abundance: HaloAbundance) -> None:
         self.window, clusters = window, window.clusters
-        self.confirmed = ~np.isnan(clusters.z)
+        self.confirmed = clusters.confirmed
         known = clusters.take(self.confirmed)
         span = clusters.value.max(initial=window.threshold) - window.threshold
         self.values = window.threshold + (1.1 * span + 0.3) * np.linspace(0, 1, _VALUES) ** 2
-        density = Resolution.suited_to(abundance.choices).density
+        nodes_per_sd = Resolution.suited_to(abundance.choices).nodes_per_sd
         # From the haloes per unit z in narrow cells to the confirmed ones below each measured z.
         self.z_edges = np.linspace(*window.z_edges, _REDSHIFT_BINS * _STEPS_IN_BIN + 1)
         z, dz, confirmed = (each[window.scored_share > 1e-9] for each in window.cells())
@@ -114,17 +103,20 @@ class _Checker:
         self._to_measured = (dz * confirmed)[:, None] * (below - below[:, :1])
         self._to_candidates, self._cell_z = dz * (1 - confirmed), z
         self._row_z = np.geomspace(1 + z[0], 1 + z[-1], _REDSHIFT_ROWS) - 1
-        by_field = clusters.selection_by_field(window.threshold, density)
+        cuts = clusters.selection(self.values[:1], nodes_per_sd)
+        by_field = Nodes(*(each.reshape(len(clusters.fields.names), -1) for each in cuts))
         z_nodes, z_weights = (np.tile(each, (len(by_field.y), 1)) for each in window.quadrature)
-        sums = [window.above(self.values, density), window.above_at(self._row_z, density)]
+        sums = [window.above(self.values, nodes_per_sd), window.above_at(self._row_z, nodes_per_sd)]
         sums.append(Sums(by_field, z_nodes, z_weights, above=True))
         self._sizes = np.cumsum([len(each.z) for each in sums])
         self._rules = replace(window, clusters=known).redshift_rules()
         for some, nodes, weights in self._rules:
-            sums.append(Sums(known.take(some).own_selection(density), nodes, weights, above=True))
+            sums.append(
+                Sums(known.take(some).own_selection(nodes_per_sd), nodes, weights, above=True)
+            )
         self._integrals = Integrals(clusters, sums, abundance.choices)
         # On the likelihood's own redshifts, so that the two have the same sample variance.
-        self._count = counts_above(window, self.values[:1], abundance.choices)
+        self._count = window.counter(self.values[:1], abundance.choices)
         self._inference = MassInference(known) if len(known) else None
 
     def _rareness(self, cosmo: Cosmology, stronger_per_z: Array) -> Array:
@@ -136,11 +128,11 @@ class _Checker:
         searched = self._to_measured[:, -1] @ cosmo.volume_element(self._cell_z)
         return -np.expm1(-per_volume * searched)
 
-    def __call__(self, abundance: HaloAbundance, f_NL: float, parameters: Any) -> dict[str, Any]:
-        window, clusters = self.window, self.window.clusters
-        found = np.exp(self._integrals(abundance, f_NL, parameters)) + 1e-300
+    def __call__(self, point: SurveyPoint) -> dict[str, Array]:
+        (abundance, parameters, _), window, clusters = point, self.window, self.window.clusters
+        found = np.exp(self._integrals(abundance, parameters)) + 1e-300
         above, per_z, by_field, stronger_per_z = np.split(found, self._sizes)
-        variance = relative_variance(window, self._count, 0, abundance, parameters)
+        variance = relative_variance(window, self._count, 0, point)
         false = window.false_above(self.values)
         above = above + false
         at_clusters = np.exp(CubicSpline(self.values, np.log(above))(clusters.value))
@@ -157,15 +149,15 @@ class _Checker:
         if window.with_candidates:
             share = (in_cells @ self._to_candidates + false[0]) / above[0]
             tests["candidates"] = float(_share_test((~self.confirmed).sum(), k, share, variance))
-        if isinstance(clusters, Detections) and len(by_field) > 1:
+        if len(by_field) > 1:
             in_fields = window.with_candidates * clusters.fields.false_above(self.values[0])
             tests |= _field_tests(clusters, by_field + in_fields, variance)
         each = np.full((3, k), np.nan)
         if self._inference is not None:
-            masses = self._inference(abundance, f_NL, parameters).summary
+            masses = self._inference(SurveyPoint(abundance, parameters)).summary
             rareness = self._rareness(abundance.cosmo, stronger_per_z)
             each[:, self.confirmed] = masses.centre, masses.width**2 + masses.centre**2, rareness
-        return tests | {
+        results = tests | {
             "as many": at_least(above[0], k, -variance) if k else 1.0,
             "as few": at_least(above[0], k - window.ranked + 1, -variance, complement=True),
             "above": above,
@@ -173,32 +165,53 @@ class _Checker:
             "each": each,
             "by_rank": at_least(at_clusters, np.arange(k) + 1, -variance),
         }
+        return {name: np.asarray(result) for name, result in results.items()}
 
 
-def check_window(window: Window, points: Sequence[Mapping[str, Any]]) -> WindowCheck:
-    """Compare one window's clusters with the model.
-
-    Parameters
-    ----------
-    window : Window
-        One of a `CountsLikelihood`.
-    points : sequence of mapping
-        Draws from the posterior, or just one point. Each holds the arguments of its `score`.
-
-    Returns
-    -------
-    WindowCheck
-    """
-    checker = _Checker(window, points[0]["abundance"])
-    mean = checker(**points[0])
+def check_window(window: Window, points: Sequence[SurveyPoint]) -> WindowCheck:
+    """Compare one window's clusters with the model, at one or more draws from the posterior."""
+    checker = _Checker(window, points[0].abundance)
+    mean = checker(points[0])
     for count, point in enumerate(points[1:], start=2):
-        mean = {key: mean[key] + (x - mean[key]) / count for key, x in checker(**point).items()}
-    p_values = {"counts": min(2 * min(mean["as many"], mean["as few"]), 1.0)}
-    p_values |= {name: mean[name] for name in _TESTS if name in mean}
+        mean = {key: mean[key] + (x - mean[key]) / count for key, x in checker(point).items()}
+    p_values = {"counts": min(2 * float(mean["as many"]), 2 * float(mean["as few"]), 1.0)}
+    p_values |= {name: float(mean[name]) for name in _TESTS if name in mean}
     if window.lower_limit:
-        p_values = dict.fromkeys(p_values, np.nan) | {"counts": mean["as many"]}
+        p_values = dict.fromkeys(p_values, np.nan) | {"counts": float(mean["as many"])}
     ln_mass, second, rareness = mean["each"]
     p_values["rarest cluster"] = np.fmin.reduce(rareness, initial=np.nan)
     curves = checker.values, mean["above"], checker.z_edges[::_STEPS_IN_BIN], mean["by_redshift"]
     error = np.sqrt(np.maximum(second - ln_mass**2, 0))
     return WindowCheck(window, p_values, *curves, ln_mass, error, mean["by_rank"], rareness)
+
+
+def _cluster_rows(check: WindowCheck) -> list[Row]:
+    clusters, mass = check.window.clusters, np.exp(check.ln_mass)
+    observable = clusters.observable
+    return as_rows(
+        {
+            "name": clusters.rows.names,
+            "z": clusters.z,
+            observable.labels.column: observable.shown(clusters.value),
+            observable.labels.true_mass_column: mass,
+            "mass_err": mass * check.ln_mass_error,
+            "mdef": [observable.mdef] * len(clusters),
+            "rareness p": check.rareness,
+            "rank p": check.rank_p_value,
+        }
+    )
+
+
+def summarise(checks: Sequence[WindowCheck]) -> Checks:
+    """List the tests of some windows, and their clusters with the rarest first."""
+    tests = []
+    for check in checks:
+        window = check.window
+        where = ", z = {:g} to {:g}".format(*window.z_edges) if len(checks) > 1 else ""
+        for name, p_value in check.p_values.items():
+            counts = (len(window.clusters), float(check.above[0])) if name == "counts" else ()
+            title = name.replace("value", window.clusters.observable.labels.quantity) + where
+            tests.append(Check(title, p_value, *counts))
+    rows = [row for check in checks for row in _cluster_rows(check)]
+    rareness = np.nan_to_num(np.concatenate([check.rareness for check in checks]), nan=math.inf)
+    return Checks(tests, [rows[index] for index in np.argsort(rareness, kind="stable")])

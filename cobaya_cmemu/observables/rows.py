@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 from unicodedata import normalize
 
 import numpy as np
 
 from ..errors import InputError
-from ..numerics.arrays import Array
+from ..numerics.arrays import Array, ArrayLike
 
 
 def name_key(name: str) -> str:
@@ -20,16 +19,8 @@ def name_key(name: str) -> str:
 class Rows:
     """The names of some clusters, and their places in a table.
 
-    Attributes
-    ----------
-    origin : str
-        What to call the table.
-    numbers : ndarray of int, shape (cluster,)
-        Each cluster's row, counting from 1 below the header.
-    given_names : ndarray of str, shape (cluster,)
-        Empty for a cluster that has no name.
-    ra_dec : ndarray, shape (cluster, 2), optional
-        Their positions in degrees, which may be NaN.
+    `origin` is what messages call the table, and `numbers` count its rows from 1 below the header.
+    A cluster may have an empty name. `ra_dec` holds any positions in degrees, which may be NaN.
     """
 
     origin: str
@@ -38,24 +29,12 @@ class Rows:
     ra_dec: Array | None = None
 
     @classmethod
-    def counting(cls, size: int, names: Any = None, origin: str = "the catalogue") -> "Rows":
-        """Number clusters that came from no file.
-
-        Parameters
-        ----------
-        size : int
-            How many there are.
-        names : array_like of str, shape (size,), optional
-            Their names.
-        origin : str
-            What messages should call them.
-
-        Returns
-        -------
-        Rows
-        """
+    def counting(
+        cls, size: int, names: ArrayLike | None = None, origin: str = "the catalogue"
+    ) -> "Rows":
+        """Number some clusters that came from no file."""
         given = np.array("" if names is None else names).astype("T")
-        given = np.where(np.ma.getmask(names), "", given)
+        given = np.where(np.ma.getmask(given if names is None else names), "", given)
         return cls(origin, 1 + np.arange(size), np.broadcast_to(given, size))
 
     @property
@@ -71,50 +50,16 @@ class Rows:
         return [name_key(name).translate(spelling) for name in self.given_names.tolist()]
 
     def take(self, which: Array) -> "Rows":
-        """Keep some of the rows.
-
-        Parameters
-        ----------
-        which : ndarray of int or bool
-            A numpy index.
-
-        Returns
-        -------
-        Rows
-        """
+        """Return the rows at the numpy index `which`."""
         ra_dec = None if self.ra_dec is None else self.ra_dec[which]
         return Rows(self.origin, self.numbers[which], self.given_names[which], ra_dec)
 
     def label(self, index: int) -> str:
-        """Say how messages refer to a row.
-
-        Parameters
-        ----------
-        index : int
-            Its place among these rows, from 0.
-
-        Returns
-        -------
-        str
-            Such as "row 2 (Abell 1689)".
-        """
+        """Say how messages refer to the row at an index, as in "row 2 (Abell 1689)"."""
         name = self.given_names[index]
         return f"row {self.numbers[index]}" + (f" ({name})" if name else "")
 
     def require(self, good: Array, problem: str) -> None:
-        """Refuse the first row that fails a check.
-
-        Parameters
-        ----------
-        good : ndarray of bool, shape (cluster,)
-            Which rows pass.
-        problem : str
-            A sentence that gives the cause and the remedy.
-
-        Raises
-        ------
-        InputError
-            If any row fails.
-        """
+        """Refuse the first row that is not `good`, with a sentence on the cause and the remedy."""
         if not np.all(good):
             raise InputError(f"{self.origin}, {self.label(int(np.argmin(good)))}: {problem}")

@@ -18,12 +18,11 @@ import math
 import numpy as np
 from scipy.special import bdtr, fdtrc, pdtr
 
-from ..clusters.detections import Detections
-from ..clusters.measurements import MassParameters
 from ..errors import InputError
 from ..mass_function import HaloAbundance
 from ..numerics.arrays import Array
-from .counts import expected_above
+from ..observables.masses import CatalogueMass, MassParameters
+from ..observables.measurements import Measurements
 from .windows import Window
 
 # The shares of the list that count as its end. Each is tried.
@@ -41,7 +40,7 @@ _FIELD_TOLERANCE = 0.75
 
 
 def _chances(spacings: Array) -> Array:
-    """For each number of spacings from 0, the least chance that a complete list ends so thinly."""
+    """Give, for each number of spacings, the least chance that a complete list ends so thinly."""
     total, count = np.append(0, spacings.cumsum()), np.arange(FEWEST, len(spacings) + 1)
     chance = np.ones(len(total))
     for share in _SHARES:
@@ -54,40 +53,31 @@ def _chances(spacings: Array) -> Array:
     return chance
 
 
-def _expected(window: Window, ln_masses: Array) -> Array:
-    """The numbers above some masses, in the catalogue's own cosmology."""
-    fiducial = HaloAbundance(vars(window.clusters)["conventions"].fiducial)
-    return expected_above(window, ln_masses, fiducial, 0.0, MassParameters())
+def _expected(window: Window, observable: CatalogueMass, ln_masses: Array) -> Array:
+    """Count the clusters above some masses, in the catalogue's own cosmology."""
+    fiducial = HaloAbundance(observable.conventions.fiducial)
+    return np.exp(window.counter(ln_masses, fiducial.choices)(fiducial, MassParameters()))
 
 
 def _place(window: Window) -> str:
     return "{} from z = {:g} to {:g}".format(window.clusters.rows.origin, *window.z_edges)
 
 
-def _onset(window: Window, ln_masses: Array) -> int | None:
-    """How many of these show no thinning, or None if the whole list shows none."""
+def _onset(window: Window, observable: CatalogueMass, ln_masses: Array) -> int | None:
+    """Count the first masses that show no thinning, or give None if the whole list shows none."""
     grid = np.linspace(ln_masses[-1], ln_masses[0] + 0.01, 60)
-    ln_counts = np.interp(ln_masses, grid, np.log(_expected(window, grid)))
+    ln_counts = np.interp(ln_masses, grid, np.log(_expected(window, observable, grid)))
     chances = _chances(np.arange(1, len(ln_masses)) * np.diff(ln_counts))
     if chances[-1] >= _REFUSED:
         return None
     return int(np.flatnonzero(chances[: np.argmax(chances < _REFUSED)] > _UNSEEN)[-1]) + 1
 
 
-def require_no_thinning(window: Window, ln_listed: Array) -> None:
+def require_no_thinning(window: Window, observable: CatalogueMass, ln_listed: Array) -> None:
     """Refuse a list of masses that thins out towards its threshold, or just below it.
 
-    Parameters
-    ----------
-    window : Window
-        One that scores masses.
-    ln_listed : ndarray
-        The observed ln(M / Msun) of all the catalogue's clusters in that window, descending.
-
-    Raises
-    ------
-    InputError
-        It names the largest safe `top`.
+    `ln_listed` holds the observed ln(M / Msun) of all the window's clusters, descending. The
+    message names the largest safe `top`.
     """
     clusters = window.clusters
     if len(clusters) <= FEWEST:
@@ -95,10 +85,10 @@ def require_no_thinning(window: Window, ln_listed: Array) -> None:
     scored = clusters.value if window.ranked else np.append(clusters.value, window.threshold)
     longer = ln_listed[ln_listed > window.threshold - _FURTHER][: (1 + _MORE_ROWS) * len(clusters)]
     for ln_masses in [longer] * (len(longer) > len(scored)) + [scored]:
-        if (onset := _onset(window, ln_masses)) is None:
+        if (onset := _onset(window, observable, ln_masses)) is None:
             continue
         # A cut on the survey's signal is blurred in mass by about the error of a mass.
-        clear = (ln_masses > ln_masses[onset - 1] + 2 * vars(clusters)["scatter"]).sum()
+        clear = (ln_masses > ln_masses[onset - 1] + 2 * observable.scatter).sum()
         safe = max(min(onset // 2, clear), FEWEST)
         # That moves a little with the number scored, and the advice must not be refused in turn.
         if len(clusters) > 1.15 * safe:
@@ -111,24 +101,14 @@ def require_no_thinning(window: Window, ln_listed: Array) -> None:
             )
 
 
-def require_not_barren(window: Window, ln_lightest: float) -> None:
+def require_not_barren(window: Window, observable: CatalogueMass, ln_lightest: float) -> None:
     """Refuse a threshold well below every listed mass, if the window then holds absurdly few.
 
-    Parameters
-    ----------
-    window : Window
-        One that scores all the masses above a threshold.
-    ln_lightest : float
-        The least observed ln(M / Msun) of the whole catalogue.
-
-    Raises
-    ------
-    InputError
-        If so few are all but impossible, even for masses that are biased low by a fifth.
+    So few must be all but impossible, even for masses that are biased low by a fifth.
     """
     if ln_lightest < window.threshold + 0.05:
         return
-    at_threshold, if_biased = _expected(window, window.threshold + np.log([1, 1.25]))
+    at_threshold, if_biased = _expected(window, observable, window.threshold + np.log([1, 1.25]))
     if pdtr(len(window.clusters), if_biased) < _REFUSED / 100:
         raise InputError(
             f"The threshold, {math.exp(window.threshold):.4g} Msun, is below the catalogue's own: "
@@ -143,20 +123,7 @@ def require_no_gap(window: Window, ln_values: Array, ln_threshold: float) -> Non
 
     If the m lowest spacings add up to s, a gap g has the chance (1 + g / s)^-m or less, because
     clusters only become more common downwards.
-
-    Parameters
-    ----------
-    window : Window
-        It holds the clusters.
-    ln_values : ndarray, shape (cluster,)
-        The logarithms of their masses or signals, descending.
-    ln_threshold : float
-        That of the threshold.
-
-    Raises
-    ------
-    InputError
-        If a complete list would hardly ever leave such a gap above the threshold.
+    The logarithms of the masses or signals must descend.
     """
     tied = int((ln_values == ln_values[-1:]).sum())
     spacings = min(len(ln_values) - 1, max(50, tied))
@@ -173,7 +140,7 @@ def require_no_gap(window: Window, ln_values: Array, ln_threshold: float) -> Non
         )
 
 
-def require_fields_filled(detections: Detections) -> None:
+def require_fields_filled(detections: Measurements) -> None:
     """Refuse a field that holds far fewer of a survey's scored detections than its area implies.
 
     The relation between signal and mass is not yet known, so each field is compared with the
@@ -183,7 +150,7 @@ def require_fields_filled(detections: Detections) -> None:
     fields, index = detections.fields, detections.field_index
     if len(fields.names) < 2 or len(detections) < 2:
         return
-    confirmed, seen = ~np.isnan(detections.z), np.bincount(index, minlength=len(fields.names))
+    confirmed, seen = detections.confirmed, np.bincount(index, minlength=len(fields.names))
     over_weakest = detections.value / detections.value.min()
     power = min(0.55 / (np.log(over_weakest).mean() + 1e-9), 2)
     # The least depth at which each detection would still pass the threshold.

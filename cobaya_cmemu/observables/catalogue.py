@@ -42,7 +42,12 @@ class Catalogue:
 
     @classmethod
     def from_arrays(
-        cls, z: ArrayLike, mass: ArrayLike, mass_err: ArrayLike, mdef: str, names: object = None
+        cls,
+        z: ArrayLike,
+        mass: ArrayLike,
+        mass_err: ArrayLike,
+        mdef: str,
+        names: ArrayLike | None = None,
     ) -> "Catalogue":
         """Make a catalogue without a file.
 
@@ -91,36 +96,11 @@ class Catalogue:
         return len(self.z)
 
     def mass(self, h: float) -> Array:
-        """Give the masses in Msun.
-
-        Parameters
-        ----------
-        h : float
-            H0 / (100 km/s/Mpc), for masses that were listed in Msun/h.
-
-        Returns
-        -------
-        ndarray, shape (cluster,)
-        """
+        """Return the masses in Msun, for h = H0 / (100 km/s/Mpc)."""
         return self.mass_times_h / h**self.h_power
 
     def converted(self, mass: Array, relation: ConcentrationRelation, mdef: str) -> Array:
-        """Bring masses in these clusters' own definitions to one definition.
-
-        Parameters
-        ----------
-        mass : ndarray, shape (cluster,)
-            In Msun.
-        relation : ConcentrationRelation
-            It gives the NFW profile of each halo.
-        mdef : str
-            The new definition.
-
-        Returns
-        -------
-        ndarray, shape (cluster,)
-            In Msun.
-        """
+        """Convert a mass in Msun for each cluster from its own definition to `mdef`, as NFW."""
         result = mass.copy()
         for own in set(self.mdef.tolist()) - {mass_definition(mdef).name}:
             rows = self.mdef == own
@@ -128,16 +108,17 @@ class Catalogue:
         return result
 
     def take(self, which: Array) -> "Catalogue":
-        """Keep some of the clusters.
-
-        Parameters
-        ----------
-        which : ndarray of int or bool
-            A numpy index.
-
-        Returns
-        -------
-        Catalogue
-        """
+        """Return the clusters at the numpy index `which`."""
         columns = {field.name: getattr(self, field.name)[which] for field in fields(self)[1:-1]}
         return replace(self, rows=self.rows.take(which), **columns)
+
+    def columns(self) -> dict[str, ArrayLike]:
+        """Return the columns of a table of these clusters, with each row's definition and unit."""
+        return {
+            "name": self.rows.names,
+            "z": self.z,
+            "mass": self.mass_times_h,
+            "mass_err": self.fractional_error * self.mass_times_h,
+            "mdef": self.mdef,
+            "mass_unit": np.where(self.h_power, "Msun/h", "Msun"),
+        }

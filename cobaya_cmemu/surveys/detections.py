@@ -1,89 +1,25 @@
-"""The likelihoods of a survey's largest masses, and of its strongest detections."""
+"""The likelihood of a survey's strongest detections."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
-from ..clusters.catalogue import Catalogue
-from ..clusters.conventions import MassConventions
-from ..clusters.detections import Detections, SignalParameters
-from ..clusters.measurements import MassParameters
-from ..clusters.redshifts import Confirmation, RedshiftErrors
-from ..cosmology import Z_MAX, Cosmology
+from ..cosmology import Z_MAX
+from ..cosmology.light_cone import sky_fraction
 from ..errors import InputError, boolean, count, number, positive, within
-from ..mass_function import HaloAbundance, MassFunctionModel
-from ..mass_function.multiplicity import MULTIPLICITIES
+from ..mass_function import MassFunctionModel
+from ..observables.detections import Detections
+from ..observables.redshifts import Confirmation, RedshiftErrors
 from .completeness import require_fields_filled, require_no_gap
 from .counts import CountsLikelihood
-from .light_cone import sky_fraction
-from .survey import Survey, mass_windows, redshift_windows, require_scorable_number
-from .windows import Window
-
-
-class ExtremesLikelihood(CountsLikelihood):
-    """The exact likelihood of the largest observed masses in each redshift window of a survey.
-
-    Parameters
-    ----------
-    clusters : Catalogue
-        It may hold more clusters than are scored.
-    survey : Survey
-        Where they were sought, and which to score.
-    conventions : MassConventions
-        What their masses mean.
-    choices : MassFunctionModel, optional
-        The mass function, and its correction for f_NL.
-
-    Raises
-    ------
-    InputError
-        If the clusters cannot be scored as the survey asks.
-    """
-
-    def __init__(
-        self,
-        clusters: Catalogue,
-        survey: Survey,
-        conventions: MassConventions,
-        choices: MassFunctionModel | None = None,
-    ) -> None:
-        choices = choices or MassFunctionModel()
-        self.conventions = replace(conventions, fitted_model=choices.model)
-        windows = mass_windows(clusters, survey, self.conventions)
-        scales = [
-            (each.clusters.mdef, each.clusters.step, vars(each.clusters)["h_power"])
-            for each in windows
-        ]
-        super().__init__(windows, scales, choices, survey.area_deg2, survey.sample_variance)
-
-    def ln_likelihood(
-        self, cosmo: Cosmology, f_NL: float = 0.0, mass_bias: float = 1.0, **others: float
-    ) -> float:
-        """Compute ln L, with the default concentrations.
-
-        Parameters
-        ----------
-        cosmo : Cosmology
-            The trial cosmology.
-        f_NL : float
-            Local, in the CMB convention.
-        mass_bias, **others : float
-            Those of `MassParameters`.
-
-        Returns
-        -------
-        float
-        """
-        parameters = MassParameters(mass_bias, **others)
-        return self.score(HaloAbundance(cosmo, self.choices), f_NL, parameters).ln_likelihood
+from .windows import Window, redshift_windows, require_scorable_number
 
 
 def _redshift_errors(detections: Detections, z_scatter: float | None) -> RedshiftErrors:
     if z_scatter is not None:
         scale = within("z_scatter", number("z_scatter", z_scatter), (0, 0.3), "errors over 1 + z")
         return RedshiftErrors.proportional(float(scale))
-    confirmed = ~np.isnan(detections.z)
+    confirmed = detections.confirmed
     return RedshiftErrors.like(detections.z[confirmed], detections.z_error[confirmed])
 
 
@@ -123,7 +59,7 @@ class DetectionsLikelihood(CountsLikelihood):
     Attributes
     ----------
     detections : Detections
-        All that were given.
+        All the detections that were given.
 
     Raises
     ------
@@ -145,8 +81,8 @@ class DetectionsLikelihood(CountsLikelihood):
         z_max: float = Z_MAX,
     ) -> None:
         choices = choices or MassFunctionModel()
-        self.detections, area = detections, detections.whole_area
-        sky_fraction(area)
+        self.detections = detections
+        sky_fraction(detections.fields.whole_area)
         if len(windows := redshift_windows(z_edges)) > 1:
             raise InputError("z_edges must be just the lowest and the highest redshift.")
         (low, high), z = windows[0], detections.z
@@ -165,9 +101,7 @@ class DetectionsLikelihood(CountsLikelihood):
                 f"{high:g}, fewer than top = {top}. Lower top, or give a threshold."
             )
         cut = inside.value[order[:top][-1]] if threshold is None else number("threshold", threshold)
-        if cut <= (
-            least := detections.conventions.mean_signal(detections.conventions.min_true_signal)
-        ):
+        if cut <= (least := detections.observable.least_signal):
             raise InputError(
                 f"A threshold of {cut:g} is inside the noise. It must be above {least:.3g}."
             )
@@ -182,7 +116,7 @@ class DetectionsLikelihood(CountsLikelihood):
             errors=_redshift_errors(strong, z_scatter),
             confirmation=_confirmation(strong, z_limit),
             with_candidates=with_candidates,
-            z_max=max(min(z_max, MULTIPLICITIES[choices.model].z_max), high),
+            z_max=max(min(z_max, choices.fit.z_max), high),
         )
         if not (window.sharp or window.scored_share.any()):
             raise InputError(
@@ -191,25 +125,4 @@ class DetectionsLikelihood(CountsLikelihood):
             )
         require_no_gap(window, np.log(scored.value), math.log(cut))
         require_fields_filled(scored)
-        super().__init__(
-            [window], [None], choices, area, boolean("sample_variance", sample_variance)
-        )
-
-    def ln_likelihood(self, cosmo: Cosmology, f_NL: float = 0.0, **parameters: float) -> float:
-        """Compute ln L, with the default concentrations.
-
-        Parameters
-        ----------
-        cosmo : Cosmology
-            The trial cosmology.
-        f_NL : float
-            Local, in the CMB convention.
-        **parameters : float
-            Those of `SignalParameters`.
-
-        Returns
-        -------
-        float
-        """
-        relation = SignalParameters(**parameters)
-        return self.score(HaloAbundance(cosmo, self.choices), f_NL, relation).ln_likelihood
+        super().__init__([window], [None], choices, boolean("sample_variance", sample_variance))

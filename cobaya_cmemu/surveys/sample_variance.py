@@ -5,9 +5,13 @@ import math
 import numpy as np
 from scipy import special
 
-from ..cosmology import Cosmology
+from ..cosmology import Cosmology, light_cone
+from ..mass_function.bias import sheth_tormen_bias
 from ..numerics.arrays import Array
 from ..numerics.quadrature import gauss_legendre
+from ..observables.true_masses import SurveyPoint
+from .integrals import Integrals
+from .windows import Window
 
 # Wavenumbers over the lowest that the cosmology has. The highest is about 10 per Mpc.
 _LN_K, _STEP = np.linspace(0, math.log(1e5), 96, retstep=True)
@@ -32,17 +36,7 @@ def cylinder_variance(cosmo: Cosmology, radius: float, length: float) -> float:
         variance = Integral dln k dmu [k^3 P / (2 pi^2)] [2 J_1(x) / x]^2 [sin(y) / y]^2,
 
     where x = k radius sqrt(1 - mu^2) and y = k mu length / 2.
-
-    Parameters
-    ----------
-    cosmo : Cosmology
-        The cosmology.
-    radius, length : float
-        The size of the cylinder, in comoving Mpc.
-
-    Returns
-    -------
-    float
+    The radius and the length are in comoving Mpc.
     """
     k = cosmo.k_range[0] * np.exp(_LN_K)
     x, y = np.outer(k, _ACROSS * radius), np.outer(k, _ALONG * length / 2)
@@ -65,23 +59,7 @@ def count_variance(
         length   = sum(r)^2 / sum(r^2 / t),
         radius   = 2 sqrt(f_sky) distance.
 
-    Parameters
-    ----------
-    cosmo : Cosmology
-        The cosmology.
-    z, dz : ndarray, shape (slice,)
-        The redshift of each slice, and its width in redshift.
-    counts : ndarray, shape (slice,)
-        The number N of haloes expected in each.
-    bias : ndarray, shape (slice,)
-        Their mean linear bias b.
-    sky_fraction : float
-        f_sky.
-
-    Returns
-    -------
-    float
-        The variance over the square of the total, without the Poisson part.
+    Each slice has a width `dz`, an expected number N of haloes, and their mean linear bias b.
     """
     response = counts * bias * cosmo.growth(z) / counts.sum()
     thickness = dz * cosmo.volume_element(z) / (4 * math.pi * cosmo.comoving_distance(z) ** 2)
@@ -89,3 +67,24 @@ def count_variance(
     distance = np.average(cosmo.comoving_distance(z), weights=response)
     radius = 2 * distance * math.sqrt(sky_fraction)
     return response.sum() ** 2 * cylinder_variance(cosmo, radius, length)
+
+
+def relative_variance(
+    window: Window, integrals: Integrals, number: int, point: SurveyPoint
+) -> float:
+    """Compute the variance of the factor by which structure scales a window's count, if it does.
+
+    That count is the integral with this `number`.
+    """
+    if not window.sample_variance:
+        return 0.0
+    (z, dz), cosmo, mdef = window.quadrature, point.abundance.cosmo, window.clusters.observable.mdef
+    by_row = integrals.by_redshift(number, point.abundance, point.parameters)
+    ln_counts, ln_mass = (np.interp(z, integrals.row_z, each) for each in by_row)
+    mass = np.exp(ln_mass).clip(*cosmo.mass_range)
+    if mdef != "vir":
+        mass = point.abundance.relation.convert_mass(mass, z, mdef, "vir").clip(*cosmo.mass_range)
+    counts = dz * z * z * np.exp(ln_counts - ln_counts.max())
+    bias = sheth_tormen_bias(cosmo.sigma(mass, z))
+    sky_fraction = light_cone.sky_fraction(window.clusters.fields.whole_area)
+    return count_variance(cosmo, z, dz, counts, bias, sky_fraction)

@@ -68,19 +68,7 @@ class MassConventions:
             number(name, getattr(self, name) or 0)
 
     def eddington_bias(self, clusters: Catalogue, ln_mass: Array) -> Array:
-        """Compute x - ln M, the amount by which observed masses exceed corrected ones.
-
-        Parameters
-        ----------
-        clusters : Catalogue
-            They supply the redshifts, errors and mass definitions.
-        ln_mass : ndarray, shape (cluster,)
-            ln of the corrected masses, in Msun at the fiducial cosmology.
-
-        Returns
-        -------
-        ndarray, shape (cluster,)
-        """
+        """Compute x - ln M for corrected masses, from ln(M / Msun) at the fiducial cosmology."""
         own = self.fitted_model == "sheth_tormen"
         choices = MassFunctionModel(self.fitted_model) if own else MassFunctionModel()
         abundance = HaloAbundance(self.fiducial, choices)
@@ -90,24 +78,14 @@ class MassConventions:
         slope = np.empty(len(clusters))
         for mdef in np.unique(clusters.mdef):
             rows = np.flatnonzero(clusters.mdef == mdef)
-            below, above = abundance.ln_gaussian_and_peaks(pairs[:, rows], clusters.z[rows], mdef)[
-                0
-            ]
+            below, above = abundance.ln_dn_dlnM(pairs[:, rows], clusters.z[rows], mdef)
             slope[rows] = (above - below) / (2 * _HALF_STEP)
         return -(clusters.fractional_error**2) * slope
 
     def observed(self, clusters: Catalogue) -> Catalogue:
         """Undo any Eddington correction, and add the intrinsic scatter to the errors.
 
-        Parameters
-        ----------
-        clusters : Catalogue
-            As they are listed.
-
-        Returns
-        -------
-        Catalogue
-            The same clusters, whose ln M is now Gaussian about the true one.
+        The ln M of the clusters that are returned is Gaussian about the true one.
         """
         mass = clusters.mass_times_h
         if self.eddington_corrected:
@@ -117,21 +95,9 @@ class MassConventions:
         return replace(clusters, mass_times_h=mass, fractional_error=width)
 
     def ln_rescaling(self, cosmo: Cosmology, z: Array, h_power: Array | int) -> Array | float:
-        """Say how much larger the catalogue's masses would be, had it assumed another cosmology.
+        """Return ln of the factor by which masses would grow, had the catalogue assumed `cosmo`.
 
-        Parameters
-        ----------
-        cosmo : Cosmology
-            The trial cosmology.
-        z : ndarray
-            Redshifts above zero.
-        h_power : ndarray or int
-            That of `Catalogue`. It broadcasts with `z`.
-
-        Returns
-        -------
-        ndarray or float
-            ln of the ratio of the masses.
+        `h_power` is the power of h in their unit, and broadcasts with the redshifts.
         """
         if self.distance_exponent is None and self.hubble_exponent is None:
             return h_power * math.log(self.fiducial.h / cosmo.h)
@@ -141,20 +107,7 @@ class MassConventions:
 
 
 def require_scatter(name: str, value: object) -> None:
-    """Check a width in ln M.
-
-    Parameters
-    ----------
-    name : str
-        The option that set it.
-    value : object
-        What the user gave.
-
-    Raises
-    ------
-    InputError
-        Unless it is a number from 0 to `MAX_SCATTER`.
-    """
+    """Refuse an option unless it is a width in ln M, from 0 to `MAX_SCATTER`."""
     if positive(name, number(name, value), or_zero=True) > MAX_SCATTER:
         raise InputError(f"{name} is a width in ln M, and must not exceed {MAX_SCATTER}.")
 
@@ -164,17 +117,8 @@ def require_scorable(
 ) -> None:
     """Refuse a cluster whose observed mass owes more to its error than to the data.
 
-    Parameters
-    ----------
-    listed, observed : Catalogue
-        The clusters that will be scored, before and after `MassConventions.observed`.
-    lightest : float
-        The lowest mass that the models cover, in Msun.
-
-    Raises
-    ------
-    InputError
-        It names the first such cluster.
+    The clusters are given before and after `MassConventions.observed`. `lightest` is the lowest
+    mass that the models cover, in Msun.
     """
     listed.rows.require(
         (observed.fractional_error <= MAX_SCATTER) & (observed.mass(0.7) > lightest),

@@ -1,26 +1,30 @@
 """A redshift window of a survey, and the integrals that score its clusters.
 
 The window is a cut on the measured redshift, so its integrals run over true redshifts beyond both
-edges. With the chance S(z) of `clusters.redshifts`, a real cluster at z is scored with the chance
+edges. With the chance S(z) of `observables.redshifts`, a real cluster at z is scored with the
+chance
 
     P(z) = S(z) P(measured inside the window | z) + [1 - S(z)],
 
 where the last term counts only if the window scores the candidates.
 """
 
+import itertools
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
-from ..clusters.measurements import Measurements, Nodes
-from ..clusters.redshifts import Confirmation, RedshiftErrors
 from ..cosmology import Z_MAX
-from ..errors import Range
-from ..numerics.arrays import LN_ROOT_TWO_PI, Array
+from ..cosmology.light_cone import redshift_quadrature
+from ..errors import InputError, Range, positive
+from ..mass_function import MassFunctionModel
+from ..numerics.arrays import LN_ROOT_TWO_PI, Array, ArrayLike
 from ..numerics.quadrature import gauss_legendre, gauss_rules
-from .integrals import Sums
-from .light_cone import redshift_quadrature
+from ..observables.measurements import Measurements
+from ..observables.observable import Nodes
+from ..observables.redshifts import Confirmation, RedshiftErrors
+from .integrals import Integrals, Resolution, Sums
 
 _WINDOW_NODES = 14
 # P(z) is followed in cells this wide in z, and down to this share of its peak.
@@ -32,6 +36,26 @@ _NODES_BY_ERROR = {0.0: 1, 0.01: 2, 0.04: 3, 0.08: 4, 0.15: 6, np.inf: 10}
 _FINE, _FINE_WEIGHTS = gauss_legendre(0, 1, 28)
 # A redshift that lies past every limit of the follow-up is improbable, but must not be impossible.
 _LEAST_CONFIRMED = 1e-6
+MAX_SCORED = 200_000
+
+
+def redshift_windows(z_edges: ArrayLike) -> list[Range]:
+    """Check that the edges of some windows ascend inside the models' range, and pair them up."""
+    edges = positive("z_edges", z_edges, or_zero=True)
+    if edges.ndim != 1 or len(edges) < 2 or (np.diff(edges) <= 0).any() or edges[-1] > Z_MAX:
+        raise InputError(
+            f"z_edges = {edges.tolist()} must be two or more ascending redshifts, from 0 to "
+            f"{Z_MAX:g}."
+        )
+    return list(itertools.pairwise(edges.tolist()))
+
+
+def require_scorable_number(number_scored: int) -> None:
+    """Raise `InputError` if `number_scored` clusters are more than the limit."""
+    if number_scored > MAX_SCORED:
+        raise InputError(
+            f"{number_scored} clusters would be scored, past the limit of {MAX_SCORED}."
+        )
 
 
 def _fewer_nodes(z: Array, weights: Array, count: int) -> tuple[Array, Array]:
@@ -54,25 +78,10 @@ def _fewer_nodes(z: Array, weights: Array, count: int) -> tuple[Array, Array]:
 class Window:
     """The clusters of one redshift window that lie above a threshold.
 
-    Attributes
-    ----------
-    z_edges : (float, float)
-    clusters : Measurements
-        In descending order of their value. There may be none.
-    threshold : float
-        On the value.
-    ranked : bool
-        Whether the threshold is the value of the last cluster, and was not chosen in advance.
-    lower_limit : bool
-        Whether to score only the chance that there are at least this many above the threshold.
-    sample_variance : bool
-        Whether large-scale structure varies its counts.
-    errors, confirmation : RedshiftErrors, Confirmation
-        How the survey gets its redshifts. By default every cluster has an exact one.
-    with_candidates : bool
-        Whether the detections that have no redshift are scored here.
-    z_max : float
-        The highest true redshift that the models cover.
+    The `clusters` descend in their value, and there may be none. If the window is `ranked`, its
+    threshold is the value of the last cluster, and was not chosen in advance. A `lower_limit`
+    scores only the chance of at least this many clusters. By default every cluster has an exact
+    redshift. `z_max` is the highest true redshift that the models cover.
     """
 
     z_edges: Range
@@ -116,19 +125,26 @@ class Window:
         (z,), (dz,) = _fewer_nodes(z[None, kept], weights[None], min(_WINDOW_NODES, kept.sum()))
         return z, dz
 
-    def above(self, thresholds: Array, density: int) -> Sums:
+    def above(self, thresholds: Array, nodes_per_sd: int) -> Sums:
         """Describe the integrals Lambda, the numbers of real clusters above some thresholds."""
         z, dz = (np.tile(each, (len(thresholds), 1)) for each in self.quadrature)
-        return Sums(self.clusters.selection(thresholds, density), z, dz, above=True)
+        return Sums(self.clusters.selection(thresholds, nodes_per_sd), z, dz, above=True)
 
-    def above_at(self, z: Array, density: int) -> Sums:
+    def counter(self, thresholds: Array, choices: MassFunctionModel) -> Integrals:
+        """Return the integrals Lambda above some thresholds, ready to be evaluated."""
+        sums = self.above(thresholds, Resolution.suited_to(choices).nodes_per_sd)
+        return Integrals(self.clusters, [sums], choices)
+
+    def above_at(self, z: Array, nodes_per_sd: int) -> Sums:
         """Describe the number of haloes above the threshold per unit z, at each true redshift."""
-        cuts = self.clusters.selection(np.full(len(z), self.threshold), density)
+        cuts = self.clusters.selection(np.full(len(z), self.threshold), nodes_per_sd)
         return Sums(cuts, z[:, None], np.ones((len(z), 1)), above=True)
 
     def false_above(self, thresholds: Array) -> Array:
         """Return the number of false detections that are scored above each of the thresholds."""
-        return self.with_candidates * self.clusters.false_above(thresholds)
+        return self.with_candidates * self.clusters.fields.false_above(thresholds[:, None]).sum(
+            axis=1
+        )
 
     def redshift_rules(self) -> list[tuple[Array, Array, Array]]:
         """Return rules for the integral over each cluster's true redshift.
@@ -144,15 +160,14 @@ class Window:
         groups = {count: np.flatnonzero(counts == count) for count in np.unique(counts)}
         return [(some, *self._rule(clusters.take(some), count)) for count, some in groups.items()]
 
-    def intensities(self, density: int) -> tuple[list[Sums], Array]:
+    def intensities(self, nodes_per_sd: int) -> tuple[list[Sums], Array]:
         """Describe the integrals lambda, and say which cluster each is for.
 
         lambda is the density of real clusters at the measurements of one cluster.
         """
-        noise, areas = self.clusters.noise(density), self.clusters.areas()[:, None]
-        rules = self.redshift_rules()
+        noise, rules = self.clusters.noise(nodes_per_sd), self.redshift_rules()
         sums = [
-            Sums(Nodes(noise.y[some], noise.weights[some]), z, weights * areas[some])
+            Sums(Nodes(noise.y[some], noise.weights[some]), z, weights)
             for some, z, weights in rules
         ]
         return sums, np.concatenate([some for some, _, _ in rules])

@@ -1,8 +1,8 @@
 """The integrals of the mass function that a survey's likelihood needs, for any kind of signal.
 
-With y the logarithm of the true signal (see `clusters.measurements`), a survey holds
+With y the logarithm of the true signal (see `observables.observable`), a survey holds
 
-    n(y, z) = dV/dz Integral dln M (dn/dln M) R(f_NL) Normal(y | intercept(z) + slope ln M, scatter)
+    n(y, z) = dV/dz Integral dln M (dn/dln M) Normal(y | mean(ln M, z), scatter)
 
 haloes per unit y and z. A cluster's intensity lambda, and the number Lambda above a threshold, are
 both sums of n over fixed nodes in y and z. So n is tabulated once on an even grid, as the
@@ -10,42 +10,46 @@ coefficients of a cubic B-spline in y. The sums over y are then one matrix produ
 logarithms are interpolated in z. B-splines have no negative weights, so a sum stays positive
 however steeply n falls.
 
-The work is staged, and each stage is remembered: the mass function for each cosmology, its values
-on the grid for each relation, and the sums for each f_NL.
+The work is staged, and each stage is remembered: the Gaussian mass function for each cosmology, and
+its values on the grid for each relation. A step in f_NL then only reweights that grid.
+
+`extremes.halo_counts` also counts haloes, for the whole distribution of the largest mass. Each is
+several times slower at the other's job: see the benchmark `twins`.
 """
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 from scipy.interpolate import BSpline
 
-from ..clusters.measurements import Measurements, Nodes, Scaling
+from ..cosmology import Cosmology
+from ..cosmology.light_cone import FULL_SKY
 from ..errors import OutOfRange, Range
-from ..mass_function import HaloAbundance, MassFunctionModel
-from ..mass_function.non_gaussianity import Terms
+from ..mass_function import HaloAbundance, MassFunctionModel, Peaks
+from ..mass_function.gaussian import UNCOVERED_SHARE, GaussianTable
 from ..numerics.arrays import Array
 from ..numerics.caching import RecentResults
-from ..numerics.interpolation import Splines, cubic_weights
-from .halo_counts import UNCOVERED_SHARE
-from .light_cone import FULL_SKY
+from ..numerics.interpolation import cubic_weights
+from ..observables.measurements import Measurements
+from ..observables.observable import Nodes, RelationParameters, Scaling
 
 # No cosmology in range has a halo this massive anywhere in the sky.
 _LN_HEAVIEST = math.log(3e16)
 # Haloes scatter up to a signal from at most this many standard deviations below it.
 _SCATTER_REACH = 8
-_TINY = 1e-300
+_TINY, _LN_HUGE = 1e-300, 600
 _NODES_AT_ONCE = 2**18
 
 
 class Resolution(NamedTuple):
     """How finely to integrate: nodes per sd of the noise and per `step`, and the step in ln a."""
 
-    density: int
+    nodes_per_sd: int
     refinement: int
     ln1pz_step: float
 
@@ -58,16 +62,9 @@ class Resolution(NamedTuple):
 class Sums(NamedTuple):
     """Some integrals of n, each of the form Sum_z z_weight Sum_y weight n(y, z).
 
-    Attributes
-    ----------
-    nodes : Nodes
-        In y, with a row for each integral. With the weights in z they carry an area in deg^2.
-    z, z_weights : ndarray, shape (integral, node)
-        The redshifts must be above zero.
-    above : bool
-        Whether n stands for its own integral from each y upwards.
-    window : int
-        Each window has its own rows in z, so that its results do not depend on the others.
+    The nodes in y and z have a row for each integral, and their weights together carry an area in
+    square degrees. With `above`, n stands for its own integral from each y upwards. Each `window`
+    has its own rows in z, so that its results do not depend on the other windows.
     """
 
     nodes: Nodes
@@ -78,30 +75,22 @@ class Sums(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class _Table:
-    """What depends on the cosmology alone."""
-
-    splines: Splines
-    covered: Range
-    ln_volume: Array
-    """(row,): ln of dV/dz / z^2 in one square degree, which is smooth down to z = 0."""
-
-
-@dataclass(frozen=True, eq=False)
 class _Grid:
-    """What depends on the relation too. The arrays are by row, and then by node in y."""
+    """What depends on the cosmology and the relation. Arrays are by row, and then by node in y.
+
+    `gaussian` is n for the Gaussian fit with no scatter, over a scale that keeps it from underflow.
+    `below` nodes were added below the grid, for haloes that scatter up into it.
+    """
 
     scaling: Scaling
+    peaks: Peaks
     gaussian: Array
-    """n for f_NL = 0 and no scatter, over a scale that keeps it from underflow."""
     ln_scale: Array
-    terms: Terms
     below: int
-    """How many nodes were added below the grid, for haloes that scatter up into it."""
 
 
 def _spline_weights(nodes: Nodes, above: bool, start: float, step: float, size: int) -> Array:
-    """(integral, size + 1): the weight of each B-spline, then that of all haloes past the last.
+    """Give each integral's weight of each B-spline, and last that of all haloes past the grid.
 
     The integral of a cubic B-spline from y upwards is a running sum of quartic ones at y + step/2.
     """
@@ -119,7 +108,7 @@ def _spline_weights(nodes: Nodes, above: bool, start: float, step: float, size: 
 
 @cache
 def _sampled_widths() -> tuple[Array, Array]:
-    """The standard deviations of Gaussians that are sampled at the integers, and their widths."""
+    """Give the standard deviations of Gaussians sampled at the integers, and their widths."""
     width, offset = np.linspace(0.12, 1.2, 2000), np.arange(-8, 9)
     weights = np.exp(-((offset / width[:, None]) ** 2) / 2)
     return np.sqrt(weights @ offset**2 / weights.sum(axis=1)), width
@@ -127,7 +116,7 @@ def _sampled_widths() -> tuple[Array, Array]:
 
 @lru_cache(maxsize=4)
 def _scatter_matrix(scatter: float, below: int, total: int, size: int) -> Array:
-    """(total, size + 1): the share of each node's haloes that scatters to each node of the grid.
+    """Give the share of each node's haloes that scatters to each node of the grid.
 
     `scatter` is in steps. The last column is for those that land past the grid. A Gaussian narrower
     than a step has too little variance once it is sampled, so a wider one stands in for it.
@@ -143,7 +132,7 @@ def _scatter_matrix(scatter: float, below: int, total: int, size: int) -> Array:
 
 
 def _rows(z: Array, ln1pz_step: float) -> tuple[Array, Array, Array]:
-    """The redshifts to tabulate, and the rows and weights that interpolate to each of `z`."""
+    """Choose the redshifts to tabulate, and the rows and weights that interpolate to each z."""
     low, high = np.log1p([z.min(), z.max()])
     size = max(math.ceil((high - low) / ln1pz_step) + 1, 4)
     distinct, own_row = np.unique(z, return_inverse=True)
@@ -156,35 +145,24 @@ def _rows(z: Array, ln1pz_step: float) -> tuple[Array, Array, Array]:
 class Integrals:
     """Some fixed integrals of a survey's haloes, which can be evaluated at any point of a chain.
 
-    Parameters
-    ----------
-    measurements : Measurements
-        They give the mass definition and the relation between signal and mass.
-    sums : sequence of Sums
-        The integrals, in order.
-    choices : MassFunctionModel
-        Those of every `HaloAbundance` that will be given.
-
-    Attributes
-    ----------
-    row_z : ndarray, shape (row,)
-        The redshifts at which n is tabulated.
+    The `measurements` give the observable, and `choices` are those of every mass function that will
+    be given. n is tabulated at the redshifts `row_z`.
     """
 
     def __init__(
         self, measurements: Measurements, sums: Sequence[Sums], choices: MassFunctionModel
     ) -> None:
-        self._measurements, self._choices = measurements, choices
-        self._lacks_virial = choices.lacks_virial_mass(measurements.definition)
+        self._observable, self._definition = measurements.observable, measurements.definition
         resolution = Resolution.suited_to(choices)
-        self._step = step = measurements.step / resolution.refinement
+        self._step = step = self._observable.step(measurements.error) / resolution.refinement
         # A B-spline reaches two and a half steps to either side.
         self._start = step * (min(each.nodes.y.min() for each in sums) // step - 3)
         self._size = math.ceil((max(each.nodes.y.max() for each in sums) - self._start) / step) + 4
         grid = self._start, step, self._size
         self._weights = np.concatenate([_spline_weights(s.nodes, s.above, *grid) for s in sums])
         self._lay_out_redshifts(sums, resolution.ln1pz_step)
-        self._table = RecentResults(self._tabulate, 3)
+        self.table_z = tuple(self.row_z.tolist())
+        self._ln_volume = RecentResults(self._ln_volume_element, 3)
         self._grid = RecentResults(self._place, 4)
 
     def _lay_out_redshifts(self, sums: Sequence[Sums], ln1pz_step: float) -> None:
@@ -215,25 +193,27 @@ class Integrals:
             (weights, (nodes, cells)), (len(z), len(counts) * len(row_z))
         )
 
-    def _tabulate(self, abundance: HaloAbundance, skewed: bool) -> _Table:
-        splines, covered = abundance.table(self.row_z, self._measurements.definition, skewed)
-        volume = abundance.cosmo.volume_element(self.row_z) / (FULL_SKY * self.row_z**2)
-        return _Table(splines, covered, np.log(volume))
+    def table(self, abundance: HaloAbundance) -> GaussianTable:
+        """Return the Gaussian mass function at each of the rows."""
+        return abundance.table(self.table_z, self._definition)
 
-    def _place(self, abundance: HaloAbundance, skewed: bool, parameters: Any) -> _Grid:
-        table, step = self._table(abundance, skewed), self._step
-        scaling = self._measurements.scaling(abundance.cosmo, self.row_z, parameters)
-        intercept, slope, scatter = scaling
-        below = math.ceil(_SCATTER_REACH * scatter / step)
-        heaviest = (intercept[0] + slope * _LN_HEAVIEST - self._start) / step
+    def _ln_volume_element(self, cosmo: Cosmology) -> Array:
+        """Give ln of dV/dz / z^2 in one square degree, which is smooth down to z = 0."""
+        return np.log(cosmo.volume_element(self.row_z) / (FULL_SKY * self.row_z**2))
+
+    def _place(
+        self, cosmo: Cosmology, table: GaussianTable, parameters: RelationParameters
+    ) -> _Grid:
+        scaling, step = self._observable.scaling(cosmo, self.row_z[:, None], parameters), self._step
+        below = math.ceil(_SCATTER_REACH * scaling.scatter / step)
+        heaviest = (scaling.mean(_LN_HEAVIEST)[0, 0] - self._start) / step
         # One more node on either side is lost in making the B-spline's coefficients.
         nodes = np.arange(-below - 1, max(heaviest, self._size + below / 2 + 0.5 / step) + 1)
-        ln_mass = (nodes * step + (self._start - intercept)[:, None]) / slope
-        ln_gaussian, *peaks = table.splines(ln_mass)
-        ln_first = ln_gaussian[:, 0]
-        gaussian = np.exp(ln_gaussian - ln_first[:, None])
-        ln_scale = ln_first + (table.ln_volume - math.log(slope))
-        grid = _Grid(scaling, gaussian, ln_scale, self._choices.terms(peaks), below)
+        ln_mass, slope = scaling.inverse(nodes * step + self._start)
+        peaks = table(ln_mass)
+        ln_first = peaks.ln_gaussian[:, :1]
+        gaussian = np.exp(peaks.ln_gaussian - (ln_first + np.log(slope)))
+        grid = _Grid(scaling, peaks, gaussian, ln_first[:, 0] + self._ln_volume(cosmo), below)
         low, high = table.covered
         if ln_mass[:, 0].min() < low or ln_mass[:, -1].max() > high:
             self._require_covered(grid, (ln_mass >= low) & (ln_mass <= high), table.covered)
@@ -250,26 +230,25 @@ class Integrals:
             raise OutOfRange(
                 "The true masses of these clusters reach outside the range of the models, "
                 "{:.3g} to {:.3g} Msun".format(*np.exp(covered))
-                + f" ({self._measurements.mdef}). Check the units and the parameters of the "
+                + f" ({self._observable.mdef}). Check the units and the parameters of the "
                 "relation to mass. If they are right, use a concentration model that reaches "
                 "further."
             )
 
     def _scattered(self, grid: _Grid, haloes: Array) -> Array:
-        """(row, size + 1): the haloes on the grid after their scatter, then all those past it."""
+        """Give the haloes on the grid after their scatter, and last all the haloes past it."""
         if scatter := grid.scaling.scatter / self._step:
             return haloes @ _scatter_matrix(scatter, grid.below, haloes.shape[1], self._size)
         kept = haloes[:, : self._size + 1].copy()
         kept[:, -1] = haloes[:, self._size :].sum(axis=1)
         return kept
 
-    def _coefficients(self, grid: _Grid, f_NL: float) -> Array:
-        """Those of the B-spline through n.
+    def _coefficients(self, grid: _Grid, haloes: Array) -> Array:
+        """Give the coefficients of the B-spline through n, from the haloes before their scatter.
 
         At a node the spline is (c_before + 4 c + c_after) / 6. Dividing n by the factor that this
         average makes of it is exact for an exponential, and keeps every coefficient positive.
         """
-        haloes = grid.gaussian * self._choices.correction.factor(f_NL, grid.terms)
         inner = haloes[:, 1:-1]
         average = haloes[:, 2:] + haloes[:, :-2] + 4 * inner + _TINY
         return self._scattered(grid, 6 * inner * (inner / average))
@@ -283,75 +262,27 @@ class Integrals:
         by_node = self._to_nodes @ by_row.ravel() + self._ln_z_weights
         return np.logaddexp.reduceat(by_node, self._first_nodes)
 
-    def __call__(self, abundance: HaloAbundance, f_NL: float, parameters: Any) -> Array:
-        """Evaluate the integrals.
+    def __call__(self, abundance: HaloAbundance, parameters: RelationParameters) -> Array:
+        """Return the logarithm of each integral."""
+        grid = self._grid(abundance.cosmo, self.table(abundance), parameters)
+        factor = np.exp(np.minimum(abundance.factor.ln_factor(grid.peaks), _LN_HUGE))
+        return self._add_up(self._coefficients(grid, grid.gaussian * factor), grid.ln_scale)
 
-        Parameters
-        ----------
-        abundance : HaloAbundance
-            The mass function at the trial cosmology.
-        f_NL : float
-            Local, in the CMB convention.
-        parameters : MassParameters or SignalParameters
-            Of the relation between signal and mass.
+    def all_haloes(self, cosmo: Cosmology, table: GaussianTable) -> Array:
+        """Count the Gaussian haloes of any mass at each row, per square degree and z, over z^2.
 
-        Returns
-        -------
-        ndarray, shape (integral,)
-            Their logarithms.
-
-        Raises
-        ------
-        OutOfRange
-            If they depend on masses that the models lack.
+        It is a plain sum, which is good to a few percent.
         """
-        grid = self._grid(abundance, self._lacks_virial and f_NL != 0, parameters)
-        return self._add_up(self._coefficients(grid, f_NL), grid.ln_scale)
-
-    def all_haloes(self, abundance: HaloAbundance, skewed: bool) -> Array:
-        """Count the haloes of any mass that the models cover, for f_NL = 0.
-
-        Parameters
-        ----------
-        abundance : HaloAbundance
-            The mass function.
-
-        Returns
-        -------
-        ndarray, shape (row,)
-            Per square degree and unit z, over z^2. It is a plain sum, good to a few percent.
-        """
-        table = self._table(abundance, self._lacks_virial and skewed)
         density, knots = np.exp(table.splines.values[0]), table.splines.knots
-        return (
-            (density.sum(axis=1) - density[:, 0] / 2)
-            * (knots[1] - knots[0])
-            * np.exp(table.ln_volume)
-        )
+        per_volume = (density.sum(axis=1) - density[:, 0] / 2) * (knots[1] - knots[0])
+        return per_volume * np.exp(self._ln_volume(cosmo))
 
     def by_redshift(
-        self, integral: int, abundance: HaloAbundance, parameters: Any
+        self, integral: int, abundance: HaloAbundance, parameters: RelationParameters
     ) -> tuple[Array, Array]:
-        """Resolve one integral in redshift, for f_NL = 0.
-
-        Parameters
-        ----------
-        integral : int
-            Which.
-        abundance, parameters
-            As for a call.
-
-        Returns
-        -------
-        ln_counts : ndarray, shape (row,)
-            ln of its haloes per unit z, over z^2.
-        ln_mass : ndarray, shape (row,)
-            The mean of their ln(M / Msun), roughly.
-        """
-        grid = self._grid(abundance, False, parameters)
-        counts = self._weights[integral] * self._coefficients(grid, 0.0) + _TINY
-        mean_y = self._start + self._step * (counts @ np.arange(self._size + 1)) / counts.sum(
-            axis=1
-        )
-        ln_mass = (mean_y - grid.scaling.intercept) / grid.scaling.slope
-        return np.log(counts.sum(axis=1)) + grid.ln_scale, ln_mass
+        """Give ln of one integral's Gaussian haloes per z, over z^2, and their rough mean ln M."""
+        grid = self._grid(abundance.cosmo, self.table(abundance), parameters)
+        counts = self._weights[integral] * self._coefficients(grid, grid.gaussian) + _TINY
+        total = counts.sum(axis=1)
+        mean_y = self._start + self._step * (counts @ np.arange(self._size + 1)) / total
+        return np.log(total) + grid.ln_scale, grid.scaling.inverse(mean_y[:, None])[0][:, 0]

@@ -1,58 +1,24 @@
-"""From a catalogue of masses to the windows and clusters that the likelihood of extremes scores."""
+"""The likelihood of a survey's largest masses, and how they are chosen from its catalogue."""
 
-import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from .. import concentration
-from ..clusters.catalogue import Catalogue
-from ..clusters.conventions import MassConventions, require_scatter, require_scorable
-from ..clusters.measurements import MIN_SCATTER, ObservedMasses
-from ..cosmology import MASS_RANGE, Z_MAX
-from ..errors import InputError, Range, boolean, count, number, one_of, positive, within
+from ..cosmology import MASS_RANGE, Cosmology
+from ..cosmology.light_cone import sky_fraction
+from ..errors import InputError, Range, boolean, count, number, one_of, within
+from ..mass_function import MassFunctionModel
 from ..numerics.arrays import Array
+from ..observables.catalogue import Catalogue
+from ..observables.conventions import MassConventions, require_scatter, require_scorable
+from ..observables.masses import MIN_SCATTER, CatalogueMass
 from .completeness import FEWEST, require_no_gap, require_no_thinning, require_not_barren
-from .light_cone import sky_fraction
-from .windows import Window
-
-MAX_SCORED = 200_000
-
-
-def redshift_windows(z_edges: Any) -> list[Range]:
-    """Check the edges of some redshift windows.
-
-    Parameters
-    ----------
-    z_edges : sequence of float
-        As the user gave them.
-
-    Returns
-    -------
-    list of (float, float)
-
-    Raises
-    ------
-    InputError
-        Unless they ascend, inside the range of the cosmology.
-    """
-    edges = positive("z_edges", z_edges, or_zero=True)
-    if edges.ndim != 1 or len(edges) < 2 or (np.diff(edges) <= 0).any() or edges[-1] > Z_MAX:
-        raise InputError(
-            f"z_edges = {z_edges} must be two or more ascending redshifts, from 0 to {Z_MAX:g}."
-        )
-    return list(itertools.pairwise(edges.tolist()))
-
-
-def require_scorable_number(number_scored: int) -> None:
-    """Raise `InputError` if `number_scored` clusters are more than the limit."""
-    if number_scored > MAX_SCORED:
-        raise InputError(
-            f"{number_scored} clusters would be scored, past the limit of {MAX_SCORED}."
-        )
+from .counts import CountsLikelihood
+from .windows import Window, redshift_windows, require_scorable_number
 
 
 @dataclass(frozen=True)
@@ -128,7 +94,7 @@ class Survey:
 def _ranks(
     observed: Catalogue, conventions: MassConventions, may_convert: bool, window: str
 ) -> Array:
-    """The masses by which the clusters of a window are ranked."""
+    """Give the masses by which the clusters of a window are ranked."""
     mass = observed.mass(conventions.fiducial.h)
     if len(np.unique(observed.mdef)) <= 1 and len(np.unique(observed.h_power)) <= 1:
         return mass
@@ -157,7 +123,7 @@ def _scored(
     top: int | None,
     threshold: float | None,
 ) -> Catalogue:
-    """The observed masses of one window that are scored, in descending order."""
+    """Give the observed masses of one window that are scored, in descending order."""
     window = "the window from z = {:g} to {:g}".format(*edges)
     if top and len(inside) < top:
         raise InputError(
@@ -176,9 +142,9 @@ def _scored(
 def _require_above_corrected_cut(
     clusters: Catalogue, inside: Catalogue, conventions: MassConventions, window: Window
 ) -> None:
-    """A list that was cut on corrected masses lacks observed ones for some way above that cut.
+    """Refuse a threshold in the range that a cut on corrected masses has left incomplete.
 
-    How far depends on a cluster's error and redshift, so those of the window's own stand for both.
+    That range depends on a cluster's error and redshift, so the window's own clusters measure it.
     """
     h, like = conventions.fiducial.h, inside if len(inside) else clusters
     like = like.take(np.argsort(like.mass(h))[:200])
@@ -199,48 +165,31 @@ def _require_complete(
     clusters: Catalogue,
     inside: Catalogue,
     observed: Catalogue,
-    conventions: MassConventions,
+    observable: CatalogueMass,
     window: Window,
 ) -> None:
     """Refuse a window from which clusters seem to be missing."""
     if not len(clusters) or (window.ranked and len(window.clusters) <= FEWEST):
         return
-    h = conventions.fiducial.h
-    require_no_thinning(window, -np.sort(-np.log(observed.mass(h))))
+    conventions, h = observable.conventions, observable.conventions.fiducial.h
+    require_no_thinning(window, observable, -np.sort(-np.log(observed.mass(h))))
     require_no_gap(window, window.clusters.value, window.threshold)
     if conventions.eddington_corrected:
         _require_above_corrected_cut(clusters, inside, conventions, window)
     elif not window.ranked:
-        require_not_barren(window, math.log(clusters.mass(h).min()))
+        require_not_barren(window, observable, math.log(clusters.mass(h).min()))
 
 
-def mass_windows(clusters: Catalogue, survey: Survey, conventions: MassConventions) -> list[Window]:
-    """Choose the observed masses to score in each redshift window.
-
-    Parameters
-    ----------
-    clusters : Catalogue
-        As they are listed.
-    survey : Survey
-        It gives the windows, and which clusters each scores.
-    conventions : MassConventions
-        What the listed masses mean.
-
-    Returns
-    -------
-    list of Window
-
-    Raises
-    ------
-    InputError
-        If a window has too few clusters, if they cannot be ranked, or if some seem to be missing.
-    """
+def mass_windows(
+    clusters: Catalogue, survey: Survey, conventions: MassConventions
+) -> tuple[list[Window], list[Hashable]]:
+    """Choose the observed masses to score in each window, and label its scale of mass."""
     if survey.scatter is not None and survey.scatter < conventions.intrinsic_scatter:
         raise InputError(
             f"scatter = {survey.scatter:g} is less than intrinsic_scatter, which it includes. Give "
             "the error of a typical mass and intrinsic_scatter, added in quadrature."
         )
-    cuts, windows = survey.cuts(), []
+    cuts, windows, scales = survey.cuts(), [], list[Hashable]()
     # Each window's clusters, as they are listed and as they were observed.
     listed = (_inside(clusters, survey, edges) for edges, _, _ in cuts)
     pairs = [(inside, conventions.observed(inside)) for inside in listed]
@@ -262,13 +211,55 @@ def mass_windows(clusters: Catalogue, survey: Survey, conventions: MassConventio
             np.sqrt(np.mean(like.fractional_error**2)) if survey.scatter is None else survey.scatter
         )
         scale = (str(like.mdef[0]), int(like.h_power[0])) if len(like) else clusters.default_scale
-        masses = ObservedMasses(
-            own, conventions, *scale, survey.area_deg2, max(scatter, MIN_SCATTER)
-        )
+        observable = CatalogueMass(conventions, *scale, max(scatter, MIN_SCATTER))
+        masses = observable.of(own, survey.area_deg2)
         cut = masses.value[-1] if threshold is None else math.log(threshold)
         windows.append(
             Window(edges, masses, cut, threshold is None, survey.statistic == "lower_limit")
         )
         if survey.check_completeness and survey.statistic == "exact":
-            _require_complete(clusters, *pair, conventions, windows[-1])
-    return windows
+            _require_complete(clusters, *pair, observable, windows[-1])
+        scales.append((*scale, observable.step(masses.error)))
+    return windows, scales
+
+
+class ExtremesLikelihood(CountsLikelihood):
+    """The exact likelihood of the largest observed masses in each redshift window of a survey.
+
+    Parameters
+    ----------
+    clusters : Catalogue
+        It may hold more clusters than are scored.
+    survey : Survey
+        Where they were sought, and which to score.
+    conventions : MassConventions
+        What their masses mean.
+    choices : MassFunctionModel, optional
+        The mass function, and its correction for f_NL.
+
+    Raises
+    ------
+    InputError
+        If the clusters cannot be scored as the survey asks.
+    """
+
+    def __init__(
+        self,
+        clusters: Catalogue,
+        survey: Survey,
+        conventions: MassConventions,
+        choices: MassFunctionModel | None = None,
+    ) -> None:
+        choices = choices or MassFunctionModel()
+        self.conventions = replace(conventions, fitted_model=choices.model)
+        windows, scales = mass_windows(clusters, survey, self.conventions)
+        super().__init__(windows, scales, choices, survey.sample_variance)
+
+    def ln_likelihood(
+        self, cosmo: Cosmology, f_NL: float = 0.0, mass_bias: float = 1.0, **parameters: float
+    ) -> float:
+        """Compute ln L for a `Cosmology`, f_NL and the catalogue's mass over the true mass.
+
+        The other `parameters` are `mass_bias_slope`, `mass_bias_evolution` and `mass_scatter`.
+        """
+        return super().ln_likelihood(cosmo, f_NL, mass_bias=mass_bias, **parameters)

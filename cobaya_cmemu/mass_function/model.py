@@ -1,0 +1,83 @@
+"""The choices that define a mass function."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..concentration.mass_definitions import VIRIAL, MassDefinition
+from ..cosmology import Cosmology
+from ..errors import InputError, one_of
+from ..numerics.arrays import Array
+from .multiplicity import MULTIPLICITIES, Multiplicity
+from .non_gaussianity import CORRECTIONS, Correction
+
+
+@dataclass(frozen=True)
+class MassFunctionModel:
+    """The choice of a Gaussian fit, of its correction for f_NL, and of the skewness in that.
+
+    Attributes
+    ----------
+    model : str
+        The Gaussian fit: "castro23", "sheth_tormen", "press_schechter", "jenkins01", "reed03",
+        "maggiore_riotto", "tinker08", "despali16" or "bocquet16".
+    non_gaussianity : str
+        The correction: "log_edgeworth", "lmsv", "maggiore_riotto" or "mvj".
+    skewness : str
+        "constant" sets sigma S_3 = 3e-4 f_NL. "spectrum" computes it from the local bispectrum.
+
+    Raises
+    ------
+    InputError
+        If a name is unknown.
+    """
+
+    model: str = "castro23"
+    non_gaussianity: str = "log_edgeworth"
+    skewness: str = "constant"
+
+    def __post_init__(self) -> None:
+        one_of("mass function model", self.model, MULTIPLICITIES)
+        one_of("non_gaussianity", self.non_gaussianity, CORRECTIONS)
+        one_of("skewness", self.skewness, ("constant", "spectrum"))
+
+    @property
+    def correction(self) -> Correction:
+        """The correction that `non_gaussianity` names."""
+        return CORRECTIONS[self.non_gaussianity]
+
+    @property
+    def fit(self) -> Multiplicity:
+        """The Gaussian fit that `model` names."""
+        return MULTIPLICITIES[self.model]
+
+    @property
+    def description(self) -> str:
+        """What error messages call the fit."""
+        return f"the {self.model} mass function"
+
+    def converts(self, definition: MassDefinition, cosmo: Cosmology, ln1pz: Array) -> bool:
+        """Say whether the fit lacks a mass definition at any ln(1 + z), and so needs c(M, z)."""
+        own = self.fit.ln_threshold(definition, cosmo, ln1pz)
+        return bool(np.count_nonzero(own != definition.ln_threshold(cosmo, ln1pz)))
+
+    def lacks_virial_mass(self, definition: MassDefinition) -> bool:
+        """Say whether the factor for f_NL needs a conversion of mass that the fit does not."""
+        return not self.fit.only_virial and definition != VIRIAL
+
+    def require_modelled(self, extensions: Sequence[str]) -> None:
+        """Refuse any of a cosmology's extra parameters that these choices would ignore."""
+        if self.skewness == "spectrum" and {"nrun", "nrunrun"} & set(extensions):
+            raise InputError(
+                "skewness: spectrum assumes a power-law primordial spectrum, so it would ignore "
+                "nrun. Use skewness: constant."
+            )
+
+    def require_integrable(self) -> None:
+        """Refuse a correction for f_NL under which the number of massive haloes is infinite."""
+        if not self.correction.integrable:
+            raise InputError(
+                f"non_gaussianity: {self.non_gaussianity} diverges at high mass, so it gives no "
+                "count of massive haloes. Use log_edgeworth or lmsv."
+            )

@@ -1,0 +1,1 @@
+"""How a halo is seen: relations, noise and selection, and the lists of clusters that result."""

@@ -1,0 +1,74 @@
+"""A survey's detections, ranked by their signal."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..errors import positive
+from ..numerics.arrays import ArrayLike
+from .fields import Fields
+from .measurements import Measurements
+from .rows import Rows
+from .signals import Signal
+
+MAX_SIGNAL = 1e4
+
+
+@dataclass(frozen=True, eq=False)
+class Detections(Measurements):
+    """A list of detections. Make one with `from_arrays` or `io.detections.read_detections`.
+
+    Attributes
+    ----------
+    value : ndarray, shape (cluster,)
+        The signals.
+    z, z_error, z_limit : ndarray, shape (cluster,)
+        z is NaN for a candidate, which is either false or lies beyond its limit.
+    field_index : ndarray of int, shape (cluster,)
+        Which of the `fields` each was found in.
+    observable : Signal
+        How the survey defines its signal.
+    """
+
+    observable: Signal
+
+    def __post_init__(self) -> None:
+        problem = f"the signal is above {MAX_SIGNAL:g}. Give it over its noise."
+        self.rows.require(self.value < MAX_SIGNAL, problem)
+
+    @classmethod
+    def from_arrays(
+        cls, signal: ArrayLike, z: ArrayLike, area_deg2: float, z_error: ArrayLike = 0.0
+    ) -> "Detections":
+        """Make the detections of a uniform survey, without a file.
+
+        Parameters
+        ----------
+        signal, z, z_error : array_like, shape (cluster,)
+            The signal is over its noise.
+        area_deg2 : float
+            The area of the survey, in square degrees.
+
+        Returns
+        -------
+        Detections
+
+        Raises
+        ------
+        InputError
+            If a value is negative or not finite.
+        """
+        signal, z, z_error = np.broadcast_arrays(
+            np.atleast_1d(positive("signal", signal)),
+            positive("z", z),
+            positive("z_error", z_error, or_zero=True),
+        )
+        rows, fields = Rows.counting(len(z)), Fields.uniform(area_deg2)
+        return replace(
+            cls.exact(rows, signal, np.ones(len(z)), z, fields, Signal()), z_error=z_error
+        )
+
+    def columns(self) -> dict[str, ArrayLike]:
+        """Return the columns of a catalogue that lists these detections."""
+        field = np.array(self.fields.names)[self.field_index]
+        return super().columns() | {"z_err": self.z_error, "z_limit": self.z_limit, "field": field}

@@ -1,0 +1,216 @@
+"""What a run has stored: its chains or its minimum, as Cobaya and GetDist find them."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from cobaya.collection import SampleCollection
+from cobaya.model import Model
+from cobaya.output import OutputReadOnly, load_samples
+from cobaya.typing import InputDict
+from cobaya.yaml import yaml_load_file
+
+from ..checks import Row
+from ..errors import InputError, count, one_of
+from ..files import FilePath
+from ..mass_function.non_gaussianity import CORRECTIONS, floor_notice
+from . import limits
+from .inputs import entries, evaluate, model_of, ours, quietly, read_run
+
+if TYPE_CHECKING:
+    from getdist import MCSamples
+    from matplotlib.figure import Figure
+
+BURN_IN = 0.3
+_MIN_SAMPLES, _LOWEST_SAMPLES = 20, 5
+_OWN_FILE = re.compile(r"(\.minimize)?\.?(updated|input)\.yaml$|\.\d+\.txt$")
+
+
+def prefix_of(info: InputDict) -> str | None:
+    """Return the prefix under which a run writes, which for `post:` is not its `output`."""
+    if not (post := info.get("post")):
+        return info.get("output")
+    prefix = post.get("output", info.get("output"))
+    return prefix and f"{prefix}.post.{post.get('suffix')}"
+
+
+def is_input_file(name: FilePath) -> bool:
+    """Say whether a name is a user's YAML file, and not a prefix or one of a chain's own files."""
+    return str(name).endswith((".yaml", ".yml")) and not _OWN_FILE.search(str(name))
+
+
+@dataclass(frozen=True, eq=False)
+class Chain:
+    """What a run has stored. Get one from `sample` or `Chain.open`.
+
+    Attributes
+    ----------
+    prefix : str
+        The start of the names of its files.
+    burn_in : float
+        The share of each chain that is dropped from its start.
+    packages_path : str, optional
+        Where its data are installed, if the chain does not say.
+    """
+
+    prefix: str
+    burn_in: float = BURN_IN
+    packages_path: str | None = None
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.burn_in < 1:
+            raise InputError(
+                f"The burn-in is a share of the chain, from 0 to 1, not {self.burn_in:g}."
+            )
+
+    @classmethod
+    def open(cls, name: FilePath, burn_in: float = BURN_IN) -> "Chain":
+        """Find a run's files, given its YAML file, its `output`, or one of those files."""
+        if not is_input_file(name):
+            return cls(_OWN_FILE.sub("", str(name)), burn_in)
+        with quietly():
+            info = read_run(name)
+        if not (prefix := prefix_of(info)):
+            raise InputError(f"{name} has no `output`, so it leaves no chain.")
+        return cls(prefix, burn_in, info.get("packages_path"))
+
+    def path(self, ending: str) -> Path:
+        """Return the path of a file beside the chain, which has this ending after its prefix."""
+        return Path(OutputReadOnly(self.prefix).add_suffix(ending, separator=".")).expanduser()
+
+    @property
+    def has_samples(self) -> bool:
+        """Whether any chain has been written."""
+        output = OutputReadOnly(self.prefix)
+        return Path(output.file_updated).is_file() and bool(output.find_collections())
+
+    @property
+    def minimum(self) -> dict[str, float] | None:
+        """The point that Cobaya's minimiser found, if it has run."""
+        for path in filter(Path.is_file, map(self.path, ("minimum.txt", "bestfit.txt"))):
+            labels, values = path.read_text(encoding="utf-8").lstrip("#").splitlines()[:2]
+            return dict(zip(labels.split(), map(float, values.split()), strict=True))
+        return None
+
+    @property
+    def converged(self) -> bool:
+        """Whether the sampler stopped because the chain had converged, where it says."""
+        checkpoint = Chain(self.prefix.partition(".post.")[0]).path("checkpoint")
+        samplers = yaml_load_file(str(checkpoint))["sampler"] if checkpoint.is_file() else {}
+        return all(each.get("converged") for each in samplers.values())
+
+    def record(self, infix: str | None = None) -> InputDict:
+        """Return the options that the chain was run with, or with "minimize" its minimiser."""
+        if (info := OutputReadOnly(self.prefix, infix).get_updated_info()) is None:
+            where = Path(self.prefix).resolve()
+            raise InputError(f"There is no chain at {where}. Give the `output` of its YAML file.")
+        return read_run({"packages_path": self.packages_path} | info)
+
+    @cached_property
+    def model(self) -> Model:
+        """The Cobaya model of the chain, which notices if a data file has changed since."""
+        with quietly():
+            return model_of(self.record())
+
+    def _collections(self, burn_in: float) -> list[SampleCollection]:
+        self.record()
+        # Cobaya takes zero for a number of rows, which must be an integer.
+        with quietly():
+            chains = [each for each in load_samples(self.prefix, skip=burn_in or 0) if len(each)]
+        if chains:
+            chains[0].reset_temperature(with_batch=chains[1:])
+        return chains
+
+    @cached_property
+    def samples(self) -> "MCSamples":
+        """All the chains as GetDist's samples, at a temperature of 1."""
+        if sum(map(len, chains := self._collections(self.burn_in))) < _MIN_SAMPLES:
+            raise InputError(f"The chain at {self.prefix} has too few samples. Let it run longer.")
+        with quietly():
+            samples = chains[0].to_getdist(combine_with=chains[1:])
+        for parameter in samples.paramNames.names:
+            if parameter.label in ("", parameter.name, parameter.name.replace("_", r"\ ")):
+                parameter.label = r"\mathrm{" + re.sub(r"\W|_", r"\\_", parameter.name) + "}"
+        return samples
+
+    def points(self, size: int) -> list[dict[str, float]]:
+        """Return the most probable sample, then others that are evenly spaced in weight."""
+        chains = self._collections(0)
+        chains = self._collections(self.burn_in) if sum(map(len, chains)) > _MIN_SAMPLES else chains
+        names = list(chains[0].sampled_params)
+        values = np.concatenate([each.data[names].to_numpy() for each in chains])
+        weights, cost = (
+            np.concatenate([c[key] for c in chains]) for key in ("weight", "minuslogpost")
+        )
+        size = min(count("--samples", size), len(values)) - 1
+        rows = np.searchsorted(
+            weights.cumsum(), (np.arange(size) + 0.5) * weights.sum() / max(size, 1)
+        )
+        return [dict(zip(names, values[row], strict=True)) for row in (cost.argmin(), *rows)]
+
+    def parameters(self, names: Sequence[str] | None = None) -> list[str]:
+        """Check the `names` of some parameters, or return those of the sampled ones."""
+        known = self.samples.paramNames
+        return [one_of("parameter", x, known.list()) for x in names or known.getRunningNames()]
+
+    def limits(self, names: Sequence[str] | None = None) -> list[Row]:
+        """Summarise the posterior of some parameters, and say how much of it is the prior's doing.
+
+        Parameters
+        ----------
+        names : sequence of str, optional
+            By default, the sampled parameters.
+
+        Returns
+        -------
+        list of dict
+            A row for each, with its mean, its standard deviation (sd) and the ends of its central
+            68% and 95% intervals. "sd / prior sd" is near 1 if the data add little. "cut by prior"
+            names the edges of the prior, or of a model's range, that the posterior reaches.
+        """
+        names, info = self.parameters(names), self.record()
+        rejects = any(
+            x.get("outside") == "reject" for x in entries(info, "theory", "likelihood").values()
+        )
+        with quietly():
+            ranges = limits.range_edges(self.samples, names, self.model) if rejects else {}
+            return limits.summarise(self.samples, names, info, ranges, self.converged)
+
+    def floor_warning(self) -> str | None:
+        """Return a warning if the floor of a linear correction sets the lower limit on f_NL."""
+        theories, samples = entries(self.record(), "theory").values(), self.samples
+        name = next(
+            (each["non_gaussianity"] for each in theories if "non_gaussianity" in each), None
+        )
+        if name is None or not CORRECTIONS[name].floored:
+            return None
+        if "f_NL" not in self.parameters() or samples["f_NL"].min() >= 0:
+            return None
+        try:
+            likelihoods = ours(self.model, required=False).values()
+        except InputError:
+            return floor_notice(name, "any lower limit on f_NL far below zero")
+        for row in np.argsort(samples["f_NL"])[:_LOWEST_SAMPLES]:
+            with quietly():
+                evaluate(self.model, {key: samples[key][row] for key in self.parameters()})
+            if any(each.near_floor() for each in likelihoods):
+                return floor_notice(name, "the lower limit on f_NL")
+        return None
+
+    def triangle(self, names: Sequence[str] | None = None) -> "Figure":
+        """Draw the posterior of some parameters, which by default are the sampled ones."""
+        from ..figures.posteriors import triangle
+
+        with quietly():
+            return triangle(self.samples, self.parameters(names))
+
+    def best_fits(self) -> dict[str, "Figure"]:
+        """Draw each cluster likelihood's fit at the most probable point, under its name."""
+        with quietly():
+            evaluate(self.model, self.points(1)[0])
+            likelihoods = ours(self.model, required=False).items()
+            return {name: each.figure([each.current_point()]) for name, each in likelihoods}

@@ -1,0 +1,1 @@
+"""The likelihood of a sample of clusters: its counts, its mocks and its checks."""

@@ -1,0 +1,87 @@
+"""Mock catalogues, drawn halo by halo from the model that a survey's likelihood scores."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import gammaincinv, ndtr
+
+from ..cosmology.light_cone import FULL_SKY
+from ..errors import InputError
+from ..numerics.arrays import Array
+from ..observables.measurements import Measurements
+from ..observables.rows import Rows
+from ..observables.true_masses import SurveyPoint
+from .sample_variance import relative_variance
+from .windows import Window, require_scorable_number
+
+_REDSHIFTS, _LN_MASS_STEP = 400, 0.01
+# Haloes so light that they give less than this share of the detections are not drawn.
+_NEGLECTED = 1e-5
+_MAX_HALOES = 30_000_000
+
+
+def _count(window: Window, point: SurveyPoint) -> tuple[float, float]:
+    """Give the count that a window expects, and the relative variance of that expectation."""
+    integrals = window.counter(np.array([window.threshold]), point.abundance.choices)
+    expected = math.exp(integrals(point.abundance, point.parameters)[0])
+    return expected, relative_variance(window, integrals, 0, point)
+
+
+def _deep_enough(window: Window, top: int, point: SurveyPoint) -> Window:
+    """Lower a window's threshold until it all but surely holds `top` clusters, even in a void."""
+    while True:
+        expected, variance = _count(window, point)
+        in_void = variance * gammaincinv(1 / variance, 1e-3) if variance else 1
+        if expected * in_void >= top + 6 * math.sqrt(top) + 15:
+            return window
+        if (threshold := window.clusters.observable.lowered(window.threshold)) is None:
+            raise InputError(f"This survey would hardly ever have top = {top} detections.")
+        window = replace(window, threshold=threshold)
+
+
+def _haloes(window: Window, point: SurveyPoint, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Draw the true signal y and the redshift of every halo that might pass the threshold."""
+    (abundance, parameters, _), clusters = point, window.clusters
+    cosmo, area = abundance.cosmo, clusters.fields.whole_area
+    # The likelihood learns of errors and limits from clusters on both sides of an edge.
+    nearest, farthest = window.z_edges if window.sharp else (0, window.z_max)
+    z_edges, dz = np.linspace(nearest, farthest, _REDSHIFTS + 1, retstep=True)
+    z, ln_mass = z_edges[1:] - dz / 2, np.arange(math.log(1e11), math.log(3e16), _LN_MASS_STEP)
+    peaks = abundance.table(tuple(z.tolist()), clusters.definition)(ln_mass)
+    volume = cosmo.volume_element(z) * dz * area / FULL_SKY
+    counts = np.exp(abundance.ln_density(peaks)) * volume[:, None] * _LN_MASS_STEP
+    scaling = clusters.observable.scaling(cosmo, z[:, None], parameters)
+    (cuts,), (areas,) = clusters.selection(np.array([window.threshold]), 2)
+    reach = 8 * scaling.scatter + 0.1
+    y = np.arange(cuts.min() - reach, cuts.max() + reach, 0.02)
+    chance = ndtr((y[:, None] - cuts) / max(scaling.scatter, 0.02)) @ areas / area
+    detected = counts * np.interp(scaling.mean(ln_mass), y, chance, left=0)
+    require_scorable_number(int(detected.sum()))
+    counts[detected.cumsum(axis=1) <= _NEGLECTED * detected.sum() / _REDSHIFTS] = 0
+    if window.sample_variance:
+        variance = _count(window, point)[1]
+        counts *= rng.gamma(1 / variance, variance)
+    if counts.sum() > _MAX_HALOES:
+        raise InputError(f"The mock would need {counts.sum():.2g} haloes. Raise the threshold.")
+    cells = np.arange(counts.size).repeat(rng.poisson(counts).ravel())
+    row, column = np.divmod(cells, len(ln_mass))
+    own_z = z[row] + dz * rng.uniform(-0.5, 0.5, len(row))
+    own_mass = ln_mass[column] + _LN_MASS_STEP * rng.uniform(-0.5, 0.5, len(row))
+    mean = clusters.observable.scaling(cosmo, own_z[:, None], parameters).mean(own_mass[:, None])
+    return rng.normal(mean[:, 0], scaling.scatter), own_z
+
+
+def draw(
+    window: Window, top: int | None, point: SurveyPoint, rng: np.random.Generator
+) -> Measurements:
+    """Draw what a survey finds in a window: enough to rank `top`, or all above its threshold."""
+    window = _deep_enough(window, top, point) if top else window
+    found = window.clusters.observe(*_haloes(window, point, rng), window.threshold, rng)
+    found = found.followed_up(window.errors, window.confirmation, rng)
+    kept = (found.value >= window.threshold).sum()
+    found = found.take(np.argsort(-found.value, kind="stable")[:kept])
+    # The tag keeps two mocks from being taken for lists of the same clusters.
+    tag = rng.integers(16**6)
+    names = [f"mock_{tag:06x}_{rank + 1}" for rank in range(len(found))]
+    return replace(found, rows=Rows.counting(len(found), names, "the mock"))
