@@ -14,22 +14,7 @@ FULL_SKY = 4 * math.pi * (180 / math.pi) ** 2
 
 
 def sky_fraction(area_deg2: float) -> float:
-    """Convert an area to f_sky.
-
-    Parameters
-    ----------
-    area_deg2 : float
-        In square degrees. The usual rounding of the whole sky, 41253, is accepted.
-
-    Returns
-    -------
-    float
-
-    Raises
-    ------
-    InputError
-        If the area is not positive, or is larger than the sky.
-    """
+    """Convert an area in square degrees to f_sky. The whole sky may be rounded to 41253."""
     if not 0 < number("area_deg2", area_deg2) <= math.ceil(FULL_SKY):
         raise InputError(
             f"area_deg2 = {area_deg2:.6g} must be positive, and no larger than the sky, "
@@ -46,26 +31,9 @@ def _unit_nodes(count: int) -> tuple[Array, Array]:
 
 
 def redshift_quadrature(z_min: float, z_max: float, count: int) -> tuple[Array, Array]:
-    """Make a Gauss-Legendre rule for an integral over a redshift window.
+    """Make the nodes and weights of a Gauss-Legendre rule for Integral dz over a window.
 
     ln(1 + z) crosses the window as 0.2 t + 0.8 t^2, for t from 0 to 1.
-
-    Parameters
-    ----------
-    z_min, z_max : float
-        The edges of the window.
-    count : int
-        The number of nodes.
-
-    Returns
-    -------
-    z, weights : ndarray, shape (count,)
-        The sum of weights * f(z) is the integral of f dz.
-
-    Raises
-    ------
-    InputError
-        Unless 0 <= z_min < z_max.
     """
     if not 0 <= number("z_min", z_min) < number("z_max", z_max):
         raise InputError(

@@ -36,17 +36,9 @@ def _finite_or_minus_infinity(ln_values: Array) -> Array:
 class HaloCounts:
     """A table of the expected numbers of haloes, by mass. There are none outside it.
 
-    Attributes
-    ----------
-    ln_mass : ndarray, shape (mass,)
-        ln of the masses in Msun, evenly spaced and ascending.
-    ln_per_ln_mass : ndarray, shape (mass,)
-        ln dN/dln M.
-    ln_above_nodes : ndarray, shape (mass,)
-        ln of the number above each mass.
-    total : float
-        N, the number of haloes in the table. Sheth-Tormen has no finite total without a lowest
-        mass.
+    `ln_mass` is evenly spaced and ascends, for masses in Msun. The next two hold ln dN/dln M, and
+    ln of the number above each mass. `total` is N, the number of haloes in the table, since
+    Sheth-Tormen has no finite total without a lowest mass.
     """
 
     ln_mass: Array
@@ -59,17 +51,6 @@ class HaloCounts:
         """Integrate dN/dln M downwards from the top of a grid.
 
         The count at the top is that of the last step's power law, made to fall at least as 1 / M.
-
-        Parameters
-        ----------
-        ln_mass : ndarray, shape (mass,)
-            ln of the masses in Msun, evenly spaced and ascending.
-        ln_per_ln_mass : ndarray, shape (mass,)
-            ln dN/dln M.
-
-        Returns
-        -------
-        HaloCounts
         """
         step = ln_mass[1] - ln_mass[0]
         pieces = _ln_integral(ln_per_ln_mass[:-1], ln_per_ln_mass[1:], step)
@@ -86,23 +67,7 @@ class HaloCounts:
         return np.log(np.clip(mass, 1e-300, 1e300))
 
     def ln_above(self, mass: ArrayLike) -> Array:
-        """Compute ln of the number of haloes expected above a mass.
-
-        Parameters
-        ----------
-        mass : array_like
-            Halo masses in Msun.
-
-        Returns
-        -------
-        ndarray
-            It is minus infinity past the top of the table.
-
-        Raises
-        ------
-        InputError
-            If a mass is NaN, or so small that it looks like a logarithm.
-        """
+        """Compute ln of the number of haloes above a mass in Msun, or -inf past the table's top."""
         ln_mass = self._checked_ln_mass(mass)
         inside = ln_mass.clip(self.ln_mass[0], self.ln_mass[-1])
         node = np.searchsorted(self.ln_mass, inside)
@@ -112,41 +77,14 @@ class HaloCounts:
         return _finite_or_minus_infinity(np.where(ln_mass > inside + 1e-9, LN_NOTHING, ln_above))
 
     def ln_density(self, mass: ArrayLike) -> Array:
-        """Compute ln dN/dM.
-
-        Parameters
-        ----------
-        mass : array_like
-            Halo masses in Msun.
-
-        Returns
-        -------
-        ndarray
-            For dN/dM per Msun. It is minus infinity outside the table.
-
-        Raises
-        ------
-        InputError
-            If a mass is NaN, or so small that it looks like a logarithm.
-        """
+        """Compute ln dN/dM for masses in Msun, or -inf outside the table."""
         ln_mass = self._checked_ln_mass(mass)
         inside = np.abs(ln_mass - ln_mass.clip(self.ln_mass[0], self.ln_mass[-1])) < 1e-9
         per_ln_mass = np.interp(ln_mass, self.ln_mass, self.ln_per_ln_mass)
         return _finite_or_minus_infinity(np.where(inside, per_ln_mass - ln_mass, LN_NOTHING))
 
     def value_with_above(self, expected: Array) -> Array:
-        """Find the mass above which a given number of haloes is expected.
-
-        Parameters
-        ----------
-        expected : ndarray
-            The numbers of haloes.
-
-        Returns
-        -------
-        ndarray
-            In Msun, and never outside the table.
-        """
+        """Find the mass in Msun above which so many haloes are expected, inside the table."""
         wanted = np.log(np.clip(expected, 1e-320, 1e300))
         node = np.searchsorted(-self.ln_above_nodes, -wanted).clip(1, len(self.ln_mass) - 1) - 1
         step = self.ln_mass[1] - self.ln_mass[0]

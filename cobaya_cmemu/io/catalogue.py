@@ -4,7 +4,6 @@ import logging
 import math
 import re
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -32,7 +31,9 @@ _DEFINED = re.compile(r"(?i)[mc]_?(vir|\d{3,4}[cmb](?![a-z]))")
 _NO_NAME = re.compile(r"\W*|nan|0|-1|-9[9.]*|\d([.,]\d+)?e\+\d+")
 
 
-def _per_row(table: Columns, key: str, default: Any, parse: Callable[[str], Any]) -> Array:
+def _per_row(
+    table: Columns, key: str, default: str | None, parse: Callable[[str], object]
+) -> Array:
     """Read an option that a column may set, for each row. `parse` gives a number or a string."""
     texts, which = np.array([""][: len(table)]), np.zeros(len(table), int)
     if key in table:
@@ -44,7 +45,7 @@ def _per_row(table: Columns, key: str, default: Any, parse: Callable[[str], Any]
                 f"{key} has no default. Set it, or give it as a column of {table.path}."
             )
         try:
-            parsed.append(parse(text or default))
+            parsed.append(parse(text or str(default)))
         except InputError as error:
             where = f"{table.path}, {table.label(int(np.argmax(which == index)))}: " if text else ""
             raise InputError(f"{where}{error}") from None
@@ -52,25 +53,10 @@ def _per_row(table: Columns, key: str, default: Any, parse: Callable[[str], Any]
 
 
 def mass_definitions(table: Columns, mdef: str | None, default: str | None = None) -> Array:
-    """Give the definition of each row's mass.
+    """Give the definition of each row's mass, and refuse a column whose name says otherwise.
 
-    Parameters
-    ----------
-    table : Columns
-        It has the column mass, and may have mdef.
-    mdef : str or None
-        The definition of rows that do not give their own.
-    default : str, optional
-        For want of `mdef`, and of a name for the column such as M500c or Mvir.
-
-    Returns
-    -------
-    ndarray of str, shape (row,)
-
-    Raises
-    ------
-    InputError
-        If a row has none, or the name of the column of mass or of c says otherwise.
+    A row's own comes first, and then `mdef`. If there is a `default`, a name such as M500c comes
+    next, and that default last.
     """
     matches = [_DEFINED.match(table.labels.get(key, "")) for key in ("mass", "c")]
     named = {match.string: match[1].lower().replace("b", "m") for match in matches if match}
@@ -83,28 +69,10 @@ def mass_definitions(table: Columns, mdef: str | None, default: str | None = Non
 
 
 def mass_scales(table: Columns, mass_unit: str | None, *keys: str) -> tuple[Columns, Array, Array]:
-    """Give the unit of each row's masses.
+    """Give the factor and the power of h in the unit of each row's masses, in the columns `keys`.
 
-    Parameters
-    ----------
-    table : Columns
-        It may have the column mass_unit.
-    mass_unit : str or None
-        The unit of rows that do not give their own. By default, the one that the file states.
-    *keys : str
-        Our names for the columns of masses.
-
-    Returns
-    -------
-    table : Columns
-        In which those columns can be read.
-    factor, h_power : ndarray, shape (row,)
-        Those of `units.Unit`.
-
-    Raises
-    ------
-    InputError
-        If a row has no unit, or the file states another.
+    A row's own unit comes first, then `mass_unit`, and then the one that the file states. The table
+    is returned too, with those columns ready to be read.
     """
 
     def parse(text: str) -> tuple[float, int]:
@@ -136,20 +104,7 @@ def _require_plausible(clusters: Catalogue, table: Columns, listed: Array) -> No
 
 
 def require_same_redshift(table: Columns, z: Array, of_namesake: Array) -> None:
-    """Check that rows of one name can be the same cluster.
-
-    Parameters
-    ----------
-    table : Columns
-        The rows, for the message.
-    z, of_namesake : ndarray, shape (row,)
-        The redshift of each row, and that of the entry whose name it shares.
-
-    Raises
-    ------
-    InputError
-        If the two differ by 0.05 or more.
-    """
+    """Refuse rows whose redshift is too far from that of the entry whose name they share."""
     problem = "differs from another row of the same name. Give different clusters different names."
     table.require(np.abs(z - of_namesake) < _SAME_CLUSTER, "z", problem)
 
@@ -187,36 +142,11 @@ def read_catalogue(
     may_be_empty: bool = False,
     errors_optional: bool = False,
 ) -> Catalogue:
-    """Read a table with the columns z, mass and mass_err, and optionally name, mdef and mass_unit.
+    """Read a table with the columns z, mass and mass_err. ExtremeClusters.yaml gives the options.
 
     Rows without a redshift or a mass are left out, and counted in the log. Of a cluster that is
-    listed twice, the more precise entry is kept.
-
-    Parameters
-    ----------
-    path : str or path-like
-        The table, in any format that `read_table` accepts.
-    mdef : str or None
-        The mass definition, such as "500c", of rows that do not give their own.
-    mass_unit : str or None
-        The unit, such as "1e14 Msun/h70", of rows that do not give their own.
-    columns : mapping, optional
-        The file's names for our columns, where they differ by more than letter case.
-    select : str or sequence of str, optional
-        Comparisons that the rows must pass, such as "SNR > 6 and COSMO == true".
-    may_be_empty : bool
-        Whether a table with no rows, or none that pass `select`, gives an empty catalogue.
-    errors_optional : bool
-        Whether a table may lack mass_err, because an intrinsic scatter stands in for it.
-
-    Returns
-    -------
-    Catalogue
-
-    Raises
-    ------
-    InputError
-        If the table cannot be read, or a row cannot be a halo. The message names the row.
+    listed twice, the more precise entry is kept. With `errors_optional` the table may lack
+    mass_err, because an intrinsic scatter stands in for it.
     """
     required, optional = ["z", "mass"], ["name", "ra", "dec", *PER_ROW]
     (optional if errors_optional else required).append("mass_err")
@@ -229,26 +159,7 @@ def read_catalogue(
 
 
 def from_table(table: Columns, mdef: str | None, mass_unit: str | None) -> Catalogue:
-    """Make a catalogue, as `read_catalogue` does, from a table that is already read.
-
-    Parameters
-    ----------
-    table : Columns
-        It has the columns of `read_catalogue`. Without mass_err, the errors are 0.
-    mdef : str or None
-        The mass definition, such as "500c", of rows that do not give their own.
-    mass_unit : str or None
-        The unit, such as "1e14 Msun/h70", of rows that do not give their own.
-
-    Returns
-    -------
-    Catalogue
-
-    Raises
-    ------
-    InputError
-        If a row cannot be a halo, or lacks a unit or a definition.
-    """
+    """Make a catalogue, as `read_catalogue` does, from a table that is already read."""
     sides = ["mass_err_plus", "mass_err_minus"] if table.has_error("mass_err") else []
     errors = ["mass_err"] if "mass_err" in table else sides
     stated = table.units.get(errors[0], "") if errors else ""
@@ -290,34 +201,8 @@ def read_concentrations(
 ) -> tuple[Catalogue, Array, Array, Array | float]:
     """Read a catalogue that also has the columns c and c_err, and optionally correlation.
 
-    Parameters
-    ----------
-    path : str or path-like
-        The table, in any format that `read_table` accepts.
-    mdef : str or None
-        The mass definition, such as "500c", of rows that do not give their own.
-    mass_unit : str or None
-        The unit, such as "1e14 Msun/h70", of rows that do not give their own.
-    columns : mapping, optional
-        The file's names for our columns, where they differ by more than letter case.
-    select : str or sequence of str, optional
-        Comparisons that the rows must pass, such as "SNR > 6 and COSMO == true".
-
-    Returns
-    -------
-    clusters : Catalogue
-        As from `read_catalogue`.
-    c : ndarray, shape (cluster,)
-        The measured concentrations.
-    c_err : ndarray, shape (2, cluster)
-        Their upper and lower errors, which are equal if the table has one column.
-    correlation : ndarray or float
-        That between the errors of mass and concentration. It is 0 where none is given.
-
-    Raises
-    ------
-    InputError
-        If the table cannot be read, or a row is bad. The message names the row.
+    The results are the clusters, their c, its upper and lower errors as (2, cluster), and the
+    correlation between the errors of mass and c, which is 0 where none is given.
     """
     required, optional = ("z", "mass", "mass_err", "c", "c_err"), ("name", *PER_ROW, "correlation")
     table = read_table(path, required, optional, columns=columns, select=select)

@@ -26,18 +26,7 @@ BRACKETS = re.compile(r"\(\d+\)$|\s+\((.*)\)$|\s*\[(.*)\]$")
 
 
 def normalised(label: str) -> str:
-    """Strip a column's name of its case, its style of spacing and any trailing unit in brackets.
-
-    Parameters
-    ----------
-    label : str
-        As the header has it.
-
-    Returns
-    -------
-    str
-        Such as "mass_err" for "Mass Err [Msun]".
-    """
+    """Strip a column's name of its case, spacing and unit, so "Mass Err [Msun]" is "mass_err"."""
     return re.sub(r"[\s_-]+", "_", BRACKETS.sub("", label.strip())).casefold()
 
 
@@ -45,22 +34,10 @@ def normalised(label: str) -> str:
 class Columns:
     """Some rows and columns of a user's table.
 
-    Attributes
-    ----------
-    path : Path
-        The file, for messages.
-    cells : mapping
-        The columns under our names. Each is text, or a masked array of the file's own type.
-    rows : ndarray of int, shape (row,)
-        The number of each row in the file, counting from 1 below the header.
-    labels : mapping
-        The file's name for each column.
-    units : mapping
-        The units that the file states, and that `in_unit` has not yet checked.
-    notes : str
-        The comments at the top of a text file.
-    decimal_commas : bool
-        Whether the table writes 0,35 for 0.35.
+    `cells` holds the columns under our names, as text or as masked arrays of the file's own type,
+    and `labels` the file's names for them. `rows` counts from 1 below the header. `units` holds
+    those that the file states and `in_unit` has not yet checked. `notes` are the comments at the
+    top of a text file, and `decimal_commas` says whether the table writes 0,35 for 0.35.
     """
 
     path: Path
@@ -85,23 +62,9 @@ class Columns:
         return replace(self, decimal_commas=any(decimal))
 
     def in_unit(self, unit: str | None, *keys: str) -> "Columns":
-        """Check the units that the file states. A column that has one cannot be read until then.
+        """Check that any stated units of some columns, and of their two sides, agree with `unit`.
 
-        Parameters
-        ----------
-        unit : str or None
-            The unit that the numbers will be taken in. None allows any.
-        *keys : str
-            Our names for the columns. Each includes its two sides, `key`_plus and `key`_minus.
-
-        Returns
-        -------
-        Columns
-
-        Raises
-        ------
-        InputError
-            If the file states another unit. The message quotes both.
+        A column that has a unit cannot be read until then. None allows any unit.
         """
         checked = [key for key in self.units if {key, _SIDE.sub("", key)} & set(keys)]
         for key in checked:
@@ -114,17 +77,7 @@ class Columns:
         return replace(self, units={k: x for k, x in self.units.items() if k not in checked})
 
     def take(self, which: Array) -> "Columns":
-        """Keep some of the rows.
-
-        Parameters
-        ----------
-        which : ndarray of int or bool
-            A numpy index.
-
-        Returns
-        -------
-        Columns
-        """
+        """Return the rows at the numpy index `which`."""
         cells = {key: column[which] for key, column in self.cells.items()}
         return replace(self, cells=cells, rows=self.rows[which])
 
@@ -136,94 +89,59 @@ class Columns:
 
     @property
     def located(self) -> Rows:
-        """The `listing`, with the positions in any columns ra and dec."""
-        try:
-            ra_dec = np.column_stack(
-                [self._degrees("ra", "hourangle"), self._degrees("dec", "deg")]
-            )
-        except (KeyError, ValueError):
-            # Positions only help to match clusters, so a table may lack them or use these names.
+        """The `listing`, with whatever positions can be read from any columns ra and dec."""
+        if not ("ra" in self and "dec" in self):
             return self.listing
+        ra_dec = np.column_stack([self._degrees("ra", "hourangle"), self._degrees("dec", "deg")])
         return replace(self.listing, ra_dec=np.where(abs(ra_dec[:, 1:]) <= 90, ra_dec, np.nan))
 
     def _degrees(self, key: str, sexagesimal_unit: str) -> Array:
-        try:
-            values = self.in_unit(None, key).numbers(key, blank_ok=True)
-            if key not in self.units:
-                return values
-            angles, unit = values, self.units[key]
-        except InputError:
-            cells = self.text(key).tolist()
-            angles, unit = np.array([cell or "0" for cell in cells]), sexagesimal_unit
-            values = np.where([cell == "" for cell in cells], np.nan, 0)
+        values = self.readable(key)
+        if key not in self.units and not np.isnan(values).any():
+            return values
         from astropy.coordinates import Angle
 
-        return Angle(angles, unit).deg + 0 * values
+        def angle(value: str | float, unit: str) -> float:
+            try:
+                return Angle(value, unit).deg
+            except (ValueError, TypeError):
+                return np.nan
+
+        values = values * angle(1, self.units.get(key, "deg"))
+        if self.cells[key].dtype.kind == "T":
+            for row in np.flatnonzero(np.isnan(values)):
+                values[row] = angle(self.cells[key][row], sexagesimal_unit)
+        return values
+
+    def readable(self, key: str) -> Array:
+        """Read a column that we only glance at, with NaN for each cell that is not a number."""
+        column = self.cells[key]
+        if column.dtype.kind == "T":
+            cells = (cell.replace("\N{MINUS SIGN}", "-").lower() for cell in column.tolist())
+            values = np.fromiter(map(_to_float, cells), float, len(column))
+        elif column.dtype.kind in "iuf":
+            values = np.where(np.ma.getmaskarray(column), np.nan, np.asarray(column, float))
+        else:
+            values = np.full(len(column), np.nan)
+        return np.where(np.isfinite(values), values, np.nan)
 
     def of_rows(self, rows: Rows) -> "Columns":
-        """Keep the rows that remain in a selection from `listing`.
-
-        Parameters
-        ----------
-        rows : Rows
-            The selection, whose order the result takes.
-
-        Returns
-        -------
-        Columns
-        """
+        """Return the rows that remain in a selection from `listing`, in its order."""
         return self.take(np.searchsorted(self.rows, rows.numbers))
 
     def label(self, index: int) -> str:
-        """Say how messages refer to a row.
-
-        Parameters
-        ----------
-        index : int
-            Its place among these rows, from 0.
-
-        Returns
-        -------
-        str
-            Such as "row 2 (Abell 1689)".
-        """
+        """Say how messages refer to the row at an index, as in "row 2 (Abell 1689)"."""
         return self.take(np.array([index])).listing.label(0)
 
     def require(self, good: Array, key: str, problem: str) -> None:
-        """Refuse the first row that fails a check, and quote its cell.
-
-        Parameters
-        ----------
-        good : ndarray of bool, shape (row,)
-            Which rows pass.
-        key : str
-            Our name for the column.
-        problem : str
-            The rest of a sentence about the cell, with the remedy.
-
-        Raises
-        ------
-        InputError
-            If any row fails.
-        """
+        """Refuse the first row that is not `good`. The `problem` ends a sentence about its cell."""
         if not np.all(good):
             index = int(np.argmin(good))
             cell = str(self.cells[key][index])
             raise InputError(f"{self.path}, {self.label(index)}: {key} = {cell!r} {problem}")
 
     def text(self, key: str) -> Array:
-        """Read a column as strings.
-
-        Parameters
-        ----------
-        key : str
-            Our name for the column.
-
-        Returns
-        -------
-        ndarray of str, shape (row,)
-            It is empty for a missing value, however the file marks that.
-        """
+        """Read a column as strings, which are empty where the file marks a missing value."""
         column = self.cells[key]
         cells = np.asarray(column).astype("T").tolist()
         if column.dtype.kind == "f":
@@ -232,24 +150,9 @@ class Columns:
         return np.array(["" if gap or x.lower() in BLANKS else x for x, gap in pairs], dtype="T")
 
     def numbers(self, key: str, *, blank_ok: bool = False) -> Array:
-        """Read a column as finite floats.
+        """Read a column as finite floats. With `blank_ok`, a blank cell becomes NaN.
 
-        Parameters
-        ----------
-        key : str
-            Our name for the column.
-        blank_ok : bool
-            Whether blank cells are allowed. They become NaN.
-
-        Returns
-        -------
-        ndarray, shape (row,)
-
-        Raises
-        ------
-        InputError
-            If a cell is not a finite number, its decimal mark is in doubt, or the column has a
-            unit that `in_unit` has not checked.
+        A cell whose decimal mark is in doubt is refused, and so is a unit that is unchecked.
         """
         column = (self.in_unit("", key) if self.units else self).cells[key]
         if column.dtype.kind == "T":
@@ -267,83 +170,27 @@ class Columns:
         return values
 
     def positive(self, key: str, *, or_zero: bool = False) -> Array:
-        """Read a column of positive numbers.
-
-        Parameters
-        ----------
-        key : str
-            Our name for the column.
-        or_zero : bool
-            Whether zero is allowed too.
-
-        Returns
-        -------
-        ndarray, shape (row,)
-
-        Raises
-        ------
-        InputError
-            If a cell is anything else.
-        """
+        """Read a column of positive numbers."""
         values = self.numbers(key)
         wanted = "zero or positive" if or_zero else "positive"
         self.require(values >= 0 if or_zero else values > 0, key, f"must be {wanted}. Correct it.")
         return values
 
     def measured(self, key: str) -> Array:
-        """Read a positive quantity that some rows may lack.
-
-        Parameters
-        ----------
-        key : str
-            Our name for the column.
-
-        Returns
-        -------
-        ndarray, shape (row,)
-            It has NaN for a blank, and for a placeholder such as 0, -1 or -99.9.
-
-        Raises
-        ------
-        InputError
-            If any other cell is negative, or is not a number.
-        """
+        """Read a positive quantity, with NaN for a blank or a placeholder such as 0 or -99.9."""
         values = self.numbers(key, blank_ok=True)
         values = np.where(np.isin(values, PLACEHOLDERS), np.nan, values)
         self.require(~(values < 0), key, "is negative. Correct it, or leave it blank if unknown.")
         return values
 
     def has_error(self, key: str) -> bool:
-        """Say whether `error` has anything to read.
-
-        Parameters
-        ----------
-        key : str
-            Our name for the column.
-
-        Returns
-        -------
-        bool
-        """
+        """Say whether `error` has anything to read."""
         return key in self or f"{key}_plus" in self or f"{key}_minus" in self
 
     def error_sides(self, key: str) -> Array:
-        """Read an error from its one column, or from the two, `key`_plus and `key`_minus.
+        """Read an error from its one column, or from `key`_plus and `key`_minus, as (2, row).
 
-        Parameters
-        ----------
-        key : str
-            Our name for the column.
-
-        Returns
-        -------
-        ndarray, shape (2, row)
-            The upper side and then the lower. Neither is negative.
-
-        Raises
-        ------
-        InputError
-            If a cell is missing or negative. Only the lower side may have either sign.
+        The upper side is first. The file may give the lower side either sign.
         """
         if key in self:
             return np.tile(self.positive(key, or_zero=True), (2, 1))
@@ -356,17 +203,7 @@ class Columns:
         return np.array([plus, np.abs(minus)])
 
     def error(self, key: str) -> Array:
-        """Read an error as the mean of its `error_sides`.
-
-        Parameters
-        ----------
-        key : str
-            Our name for the column.
-
-        Returns
-        -------
-        ndarray, shape (row,)
-        """
+        """Read an error as the mean of its `error_sides`."""
         return self.error_sides(key).mean(axis=0)
 
     def _parse(self, key: str) -> tuple[Array, Array]:

@@ -64,15 +64,21 @@ def _require_fields_kept(
             )
 
 
-def _require_candidates_kept(path: FilePath, select: RowFilter, columns: ColumnNames) -> None:
-    """Refuse a cut on z that drops every candidate, since the real ones would then be missed."""
-    if not comparisons_on("z", select, columns):
-        return
-    own = {"z": columns["z"]} if columns and "z" in columns else None
-    if np.isnan(read_table(path, ("z",), columns=own).measured("z")).any():
+def _require_candidates_kept(kept: Columns, select: RowFilter, columns: ColumnNames) -> None:
+    """Refuse a selection that drops every candidate, but hardly a cluster like those kept."""
+    keys = [key for key in ("signal", "z", "field") if key in kept]
+    own = {key: label for key, label in (columns or {}).items() if key in keys}
+    whole = read_table(kept.path, keys, columns=own)
+    z, kept_z = whole.readable("z"), kept.measured("z")
+    alike = whole.readable("signal") >= kept.numbers("signal").min()
+    if "field" in kept:
+        alike &= np.isin(whole.text("field"), np.unique(kept.text("field")))
+    confirmed = alike & (z >= kept_z.min()) & (z <= kept_z.max())
+    if (alike & ~(z > 0)).any() and len(kept) > 0.9 * confirmed.sum():
         raise InputError(
             f"select ({select}) drops the candidates that have no redshift, though some may be "
-            "real. Leave the cut on the redshift to z_edges."
+            "real. Keep them, and leave any cut on the redshift to z_edges. If they belong to "
+            "another survey, remove them from the file."
         )
 
 
@@ -113,8 +119,8 @@ def read_detections(
     signal, z, index = table.positive("signal"), table.measured("z"), _field_index(table, fields)
     _require_fields_kept(path, select, columns, np.delete(fields.names, index).tolist())
     confirmed = ~np.isnan(z)
-    if confirmed.all():
-        _require_candidates_kept(path, select, columns)
+    if select and confirmed.all():
+        _require_candidates_kept(table, select, columns)
     z_error, limit = np.zeros(len(z)), _limits(table, confirmed, z_limit)
     if table.has_error("z_err"):
         z_error[confirmed] = table.take(confirmed).error("z_err")

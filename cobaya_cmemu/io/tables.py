@@ -5,7 +5,7 @@ from collections.abc import Generator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
@@ -91,23 +91,10 @@ def read_pieces(
     others: bool = False,
     marks: Sequence[str] = (),
 ) -> Generator[Columns, None, None]:
-    """Read a table of any size, a run of rows at a time.
+    """Read a table of any size, as at least one run of rows. See `read_table` for the arguments.
 
-    Parameters
-    ----------
-    path : Path
-        An existing file.
-    required, optional, columns, others
-        As for `read_table`.
-    tested : sequence of str
-        The columns that a selection needs.
-    marks : sequence of str
-        Names that mark the header of a text table, beside the required ones.
-
-    Yields
-    ------
-    Columns
-        At least one, which may be empty.
+    `tested` names the columns that a selection needs. `marks` are further names by which the
+    header of a text table is recognised.
     """
     keys = [name for key in (*required, *optional) for name in (key, *_error_sides(key))]
     mapped = _user_labels(columns, keys)
@@ -144,7 +131,7 @@ def read_pieces(
             start += len(rows)
 
 
-def _joined(parts: Sequence[Any]) -> Array:
+def _joined(parts: Sequence[Array]) -> Array:
     return (np.ma if np.ma.isMaskedArray(parts[0]) else np).concatenate(parts)
 
 
@@ -160,29 +147,9 @@ def read_table(
 ) -> Columns:
     """Read a text, FITS, HDF5, ECSV, VOTable, IPAC or CDS table.
 
-    Parameters
-    ----------
-    path : str or path-like
-        The table. One of several in a file is chosen as in clusters.fits[2].
-    required, optional : sequence of str
-        Our names for the columns. One that ends in _err may come as two, _plus and _minus.
-    columns : mapping, optional
-        The file's names for our columns, where they differ by more than letter case.
-    select : str or sequence of str, optional
-        What the rows must pass, such as "SNR > 6 and not (merger or z < 0.1)".
-    others : bool
-        Whether to keep the file's remaining columns too, under their own names.
-    may_be_empty : bool
-        Whether a table with no rows is a result, as for a survey that found nothing.
-
-    Returns
-    -------
-    Columns
-
-    Raises
-    ------
-    InputError
-        If the file cannot be read, a column is missing or ambiguous, or no row passes.
+    `required` and `optional` are our names for the columns, and `columns` maps them to the file's.
+    A name that ends in _err may come as two, _plus and _minus. `select` says what the rows must
+    pass. With `others`, the file's remaining columns are kept under their own names.
     """
     path = existing_file(path, "table")
     selection = None if select in (None, [], ()) else RowSelection.read(select)
@@ -206,19 +173,7 @@ def read_table(
 
 
 def comparisons_on(name: str, select: RowFilter, columns: ColumnNames) -> list[Comparison]:
-    """Find the parts of a selection that cut on one column.
-
-    Parameters
-    ----------
-    name : str
-        Our name for that column.
-    select, columns
-        As for `read_table`.
-
-    Returns
-    -------
-    list of Comparison
-    """
+    """Find the parts of a selection that cut on the column which has our `name`."""
     renamed = isinstance(columns, Mapping) and columns.get(name)
     own = [columns[name]] if renamed and columns else _SYNONYMS.get(name, ())
     names = {name, *(normalised(str(each)) for each in own)}
@@ -229,7 +184,7 @@ def comparisons_on(name: str, select: RowFilter, columns: ColumnNames) -> list[C
 def _left_out(
     name: str, select: str | Sequence[str], columns: ColumnNames, low: float, high: float
 ) -> list[tuple[float, float]]:
-    """The ranges of one column, from `low` to `high`, in which no row can pass a selection."""
+    """Find the ranges of one column, from `low` to `high`, in which no row passes a selection."""
     selection = RowSelection.read(select)
     cuts = {x: x.limit for x in comparisons_on(name, select, columns) if x.limit is not None}
     steps = np.unique(np.clip([low, high, *cuts.values()], low, high))
@@ -247,22 +202,8 @@ def require_selection_within(
 ) -> None:
     """Refuse a selection that leaves out some redshifts that are scored, or the largest clusters.
 
-    A likelihood would take those to have been searched for, and not found.
-
-    Parameters
-    ----------
-    select, columns
-        As for `read_table`.
-    z_edges : array_like
-        The edges of the windows of redshift.
-    ranked_by : str
-        Our name for the column by which the clusters are ranked.
-
-    Raises
-    ------
-    InputError
-        If a cut on the redshift falls inside the range of the edges, or one on that column is an
-        upper limit.
+    A likelihood would take those to have been searched for, and not found. `ranked_by` is our name
+    for the column by which the clusters are ranked.
     """
     if not select:
         return
@@ -296,23 +237,7 @@ def require_selection_modelled(select: RowFilter, columns: ColumnNames, ranked_b
 
 
 def read_matrix(path: FilePath) -> Array:
-    """Read a matrix with no header.
-
-    Parameters
-    ----------
-    path : str or path-like
-        A .npy file, or text with any of the usual separators.
-
-    Returns
-    -------
-    ndarray
-        It has at least two dimensions.
-
-    Raises
-    ------
-    InputError
-        If the file is missing, or is not a matrix of numbers.
-    """
+    """Read a matrix with no header: a .npy file, or text with any of the usual separators."""
     path = existing_file(path, "matrix file")
     try:
         if path.suffix == ".npy":

@@ -34,7 +34,12 @@ OPTIONAL = {
     "z_err": Optional("the error of the redshift", -0.45, 0.45),
     "mass_err": Optional("the error of the mass", 0.01, 0.6, over="mass"),
     "correlation": Optional("the correlation of the errors of mass and c", -1, 0),
-    "depth": Optional("the depth, which goes as one over the noise", 0, np.inf, 1),
+    "depth": Optional(
+        "the depth, which is a typical noise over the field's own and never the noise itself",
+        0,
+        np.inf,
+        1,
+    ),
     "beta": Optional("how steeply false detections fall with the signal", 2, 8),
     "calibration": Optional("the factor that calibrates the shear", 0.8, 1.25, 1),
     "boost": Optional("the boost factor", 0.95, 3, 1),
@@ -44,12 +49,10 @@ OPTIONAL = {
 def _could_be(table: Columns, label: str, column: Optional) -> bool:
     if column.over and column.over not in table:
         return False
-    try:
-        values = table.in_unit(None, label).numbers(label, blank_ok=True)
-        scale = table.in_unit(None, column.over).measured(column.over) if column.over else 1
-    except InputError:
-        return False
-    values = np.where(np.isin(values, PLACEHOLDERS), np.nan, values) / scale
+    values, scale = table.readable(label), table.readable(column.over) if column.over else 1
+    values = np.where(np.isin(values, PLACEHOLDERS), np.nan, values) / np.where(
+        scale, scale, np.nan
+    )
     values = values[~np.isnan(values)]
     inside = values[(column.low < values) & (values < column.high)]
     matters = np.abs(inside - column.default) > _MATTERS

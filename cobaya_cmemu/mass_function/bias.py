@@ -14,14 +14,7 @@ def sheth_tormen_bias(sigma: Array) -> Array:
 
         b = 1 + [x - 1 + 2 p / (1 + x^p)] / delta_c,  with x = a (delta_c / sigma)^2
 
-    Parameters
-    ----------
-    sigma : ndarray
-        The rms linear fluctuation at the halo's virial mass and redshift.
-
-    Returns
-    -------
-    ndarray
+    sigma is taken at the halo's virial mass and redshift.
     """
     x = SHETH_TORMEN_A * (COLLAPSE_THRESHOLD / sigma) ** 2
     return 1 + (x - 1 + 2 * SHETH_TORMEN_P / (1 + x**SHETH_TORMEN_P)) / COLLAPSE_THRESHOLD
@@ -32,16 +25,7 @@ def tinker10_bias(sigma: Array) -> Array:
 
         b = 1 - A nu^a / (nu^a + delta_c^a) + 0.183 nu^1.5 + C nu^2.4,  with nu = delta_c / sigma
 
-    A, a and C are their fits in y = log10 of the overdensity.
-
-    Parameters
-    ----------
-    sigma : ndarray
-        The rms linear fluctuation at the halo's M200m and redshift.
-
-    Returns
-    -------
-    ndarray
+    A, a and C are their fits in y = log10 of the overdensity. sigma is taken at the halo's M200m.
     """
     y = math.log10(200)
     damping = math.exp(-((4 / y) ** 4))

@@ -1,4 +1,7 @@
-"""Published fits of the multiplicity f, in dn/dln M = f (rho / M) |dln sigma/dln M|."""
+"""Published fits of the multiplicity f, in dn/dln M = f (rho / M) |dln sigma/dln M|.
+
+Each fit takes `Haloes`, and gives ln f.
+"""
 
 import math
 from collections.abc import Callable, Mapping
@@ -19,22 +22,9 @@ from ..numerics.arrays import Array
 class Haloes:
     """Everything that a fit may depend on. The arrays broadcast.
 
-    Attributes
-    ----------
-    cosmo : Cosmology
-        The cosmology.
-    ln_mass : ndarray
-        ln of the mass in Msun, at `ln_threshold`.
-    ln1pz : ndarray
-        ln(1 + z).
-    ln_sigma : ndarray
-        ln of the rms linear fluctuation at that mass and redshift.
-    sigma_slope : ndarray
-        dln sigma/dln M.
-    ln_threshold : ndarray or float
-        ln of the haloes' mean density over the critical one.
-    requested : MassDefinition
-        The definition that the user asked for, which the fit may lack.
+    `ln_mass` is in Msun, inside the radius where ln of the mean density over the critical one is
+    `ln_threshold`. `sigma_slope` is dln sigma/dln M. `requested` is the definition that the user
+    asked for, which the fit may lack.
     """
 
     cosmo: Cosmology
@@ -57,19 +47,10 @@ def _virial(requested: MassDefinition, cosmo: Cosmology, ln1pz: Array) -> Array 
 
 @dataclass(frozen=True)
 class Multiplicity:
-    """A fit, and where it holds.
+    """A fit, with its highest redshift and the ranges of any parameters that it limits.
 
-    Attributes
-    ----------
-    ln_f : callable
-        It takes `Haloes` and gives ln f.
-    ln_threshold : callable
-        It takes a requested definition, the cosmology and ln(1 + z), and gives the nearest
-        threshold that the fit has. Friends-of-friends counts as virial.
-    z_max : float
-        The highest redshift of the fit.
-    ranges : mapping
-        The lowest and highest value of each cosmological parameter that has limits.
+    `ln_threshold` takes a requested definition, the cosmology and ln(1 + z), and gives the nearest
+    threshold that the fit has. Friends-of-friends masses count as virial.
     """
 
     ln_f: Callable[[Haloes], Array]
@@ -102,23 +83,13 @@ _LN_EXACT_BARRIER = math.log(0.15 * (12 * math.pi) ** (2 / 3))
 def sheth_tormen(haloes: Haloes) -> Array:
     """Evaluate the Sheth-Tormen fit, as in Harrison & Coles (2011), eq. 7.
 
-        f = A sqrt(2a/pi) nu [1 + (a nu^2)^-p] exp(-a nu^2 / 2)
-
-    Parameters
-    ----------
-    haloes : Haloes
-        Where to evaluate the fit.
-
-    Returns
-    -------
-    ndarray
-        ln f.
+    f = A sqrt(2a/pi) nu [1 + (a nu^2)^-p] exp(-a nu^2 / 2)
     """
     return _ellipsoidal(haloes.ln_nu, 0.322, SHETH_TORMEN_A, SHETH_TORMEN_P)
 
 
 CASTRO_SLOPE_RANGE = (-1.2, -0.35)
-"""Of dln sigma/dln R: haloes of about 1e17 to 1e11 Msun. Past it the coefficients are held."""
+"""The range of dln sigma/dln R for haloes of about 1e17 to 1e11 Msun. Past it the fit is held."""
 
 
 def castro23(haloes: Haloes) -> Array:
@@ -128,16 +99,6 @@ def castro23(haloes: Haloes) -> Array:
     whose coefficients run with s = dln sigma/dln R and with Omega_cb(z). A makes f integrate to 1:
 
         1/A = 2^((q - 1)/2) [Gamma(q/2) + 2^-p Gamma(q/2 - p)] / sqrt(pi).
-
-    Parameters
-    ----------
-    haloes : Haloes
-        Where to evaluate the fit.
-
-    Returns
-    -------
-    ndarray
-        ln f.
     """
     s = (3 * haloes.sigma_slope).clip(*CASTRO_SLOPE_RANGE)
     ln_omega = haloes.cosmo.ln_omega_cb(haloes.ln1pz)
@@ -153,17 +114,7 @@ def castro23(haloes: Haloes) -> Array:
 def press_schechter(haloes: Haloes) -> Array:
     """Evaluate Press & Schechter (1974), with the unrounded barrier of spherical collapse.
 
-        f = sqrt(2/pi) nu exp(-nu^2 / 2)
-
-    Parameters
-    ----------
-    haloes : Haloes
-        Where to evaluate the fit.
-
-    Returns
-    -------
-    ndarray
-        ln f.
+    f = sqrt(2/pi) nu exp(-nu^2 / 2)
     """
     return _ellipsoidal(_LN_EXACT_BARRIER - haloes.ln_sigma, 0.5, 1.0, 0.0)
 
@@ -177,16 +128,6 @@ def jenkins01(haloes: Haloes) -> Array:
 
     In the end that falls more slowly than `log_edgeworth` rises, which would fill the sky with
     impossible haloes. So past nu = 7 it goes on as a Gaussian in nu, with the same slope.
-
-    Parameters
-    ----------
-    haloes : Haloes
-        Where to evaluate the fit.
-
-    Returns
-    -------
-    ndarray
-        ln f.
     """
     fitted = np.minimum(-haloes.ln_sigma, _JENKINS_TAIL)
     slope = 3.8 * (_JENKINS_TAIL + 0.61) ** 2.8
@@ -197,17 +138,7 @@ def jenkins01(haloes: Haloes) -> Array:
 def reed03(haloes: Haloes) -> Array:
     """Evaluate the fit of Reed et al. (2003), which is Sheth-Tormen with a suppressed tail.
 
-        f = f_ST exp(-0.7 / [sigma cosh^5(2 sigma)])
-
-    Parameters
-    ----------
-    haloes : Haloes
-        Where to evaluate the fit.
-
-    Returns
-    -------
-    ndarray
-        ln f.
+    f = f_ST exp(-0.7 / [sigma cosh^5(2 sigma)])
     """
     sigma = np.exp(haloes.ln_sigma)
     # The cap keeps cosh^5 from overflowing, where the suppression is long gone.
@@ -226,16 +157,6 @@ def maggiore_riotto(haloes: Haloes) -> Array:
         f = sqrt(2 x / pi) [(1 - m) exp(-x / 2) + m Gamma(0, x / 2) / 2].
 
     This formula and its coefficients have not been checked against the papers or another code.
-
-    Parameters
-    ----------
-    haloes : Haloes
-        Where to evaluate the fit.
-
-    Returns
-    -------
-    ndarray
-        ln f.
     """
     radius = haloes.cosmo.lagrangian_radius(np.exp(haloes.ln_mass)) * haloes.cosmo.h
     memory = DIFFUSING_BARRIER * np.maximum(0.4592 - 0.0031 * radius, 0)
@@ -277,16 +198,6 @@ def tinker08(haloes: Haloes) -> Array:
     The paper's abstract gives the calibrated range as 1e11 to 1e15 Msun/h, and follows the
     evolution to z = 2.5. From there to our limit of z = 3 the fit is extrapolated. The range of
     Delta, 200 to 3200, was checked against colossus.
-
-    Parameters
-    ----------
-    haloes : Haloes
-        Where to evaluate the fit.
-
-    Returns
-    -------
-    ndarray
-        ln f.
     """
     ln_delta = haloes.ln_threshold - haloes.cosmo.ln_omega_cb(haloes.ln1pz)
     A, a, b, c = _TINKER_SPLINE(ln_delta)
@@ -306,16 +217,6 @@ def despali16(haloes: Haloes) -> Array:
 
     It is the Sheth-Tormen form, whose coefficients are polynomials in log10 of the threshold over
     the virial one. Its delta_c depends on Omega_m(z).
-
-    Parameters
-    ----------
-    haloes : Haloes
-        Where to evaluate the fit.
-
-    Returns
-    -------
-    ndarray
-        ln f.
     """
     x = (haloes.ln_threshold - VIRIAL.ln_threshold(haloes.cosmo, haloes.ln1pz)) / math.log(10)
     ln_barrier = _LN_EXACT_BARRIER + 0.0055 * haloes.cosmo.ln_omega_cb(haloes.ln1pz)
@@ -365,16 +266,6 @@ def bocquet16(haloes: Haloes) -> Array:
     500c were calibrated from 1e13 to about 1e16 Msun, and are extrapolated past that. These ranges
     were checked against the hmf package, which quotes section 3.2.2 and appendix A of the paper.
     For 200m it gives no limit on Omega_m, so we keep that of 500c.
-
-    Parameters
-    ----------
-    haloes : Haloes
-        Where to evaluate the fit.
-
-    Returns
-    -------
-    ndarray
-        ln f.
     """
     mdef, cosmo = _bocquet_definition(haloes.requested).name, haloes.cosmo
     shape = (today * np.exp(power * haloes.ln1pz) for today, power in _BOCQUET[mdef])

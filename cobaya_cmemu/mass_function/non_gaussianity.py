@@ -30,14 +30,7 @@ NEAR_FLOOR = 0.5
 class Correction:
     """A correction, in two steps: ln R = ln_factor(f_NL, terms(nu, kappa, dkappa/dln sigma)).
 
-    Attributes
-    ----------
-    terms : callable
-        It gives the arrays that do not depend on f_NL.
-    ln_factor : callable
-        It takes f_NL and those arrays, and gives ln R.
-    integrable : bool
-        Whether the number of haloes above a mass is finite.
+    It is `integrable` if the number of haloes above a mass is finite.
     """
 
     terms: Callable[[Array, Skew, Skew], Terms]
@@ -53,21 +46,7 @@ class Correction:
 def lmsv(nu: Array, kappa: Skew, kappa_slope: Skew) -> Terms:
     """Give the term of LoVerde et al. (2008), as in Harrison & Coles (2011), eq. 12.
 
-        (R - 1) / f_NL = kappa (nu^3 - 3 nu) / 6 + (dkappa/dln sigma) (nu - 1/nu) / 6
-
-    Parameters
-    ----------
-    nu : ndarray
-        The peak height, 1.686 / sigma.
-    kappa : ndarray or float
-        sigma S_3 / f_NL.
-    kappa_slope : ndarray or float
-        dkappa/dln sigma.
-
-    Returns
-    -------
-    sequence of ndarray
-        Its one item is (R - 1) / f_NL.
+    (R - 1) / f_NL = kappa (nu^3 - 3 nu) / 6 + (dkappa/dln sigma) (nu - 1/nu) / 6
     """
     return (kappa / 6 * nu * (nu * nu - 3) + kappa_slope / 6 * (nu - 1 / nu),)
 
@@ -79,20 +58,6 @@ def maggiore_riotto(nu: Array, kappa: Skew, kappa_slope: Skew) -> Terms:
     of their third paper confirms that at high mass their memory terms give the Press-Schechter
     result, to which they add the diffusing barrier. Their subleading terms are left out. Neither
     the factor 0.8 nor the term in dkappa/dln sigma has been checked against their equations.
-
-    Parameters
-    ----------
-    nu : ndarray
-        The peak height, 1.686 / sigma.
-    kappa : ndarray or float
-        sigma S_3 / f_NL.
-    kappa_slope : ndarray or float
-        dkappa/dln sigma.
-
-    Returns
-    -------
-    sequence of ndarray
-        Its one item is (R - 1) / f_NL.
     """
     return lmsv(math.sqrt(DIFFUSING_BARRIER) * nu, kappa, kappa_slope)
 
@@ -116,25 +81,8 @@ def log_edgeworth(nu: Array, kappa: Skew, kappa_slope: Skew) -> Terms:
         ln R = k (x^3 - 3x) / 6 + f_NL (dkappa/dln sigma) (x - 1/x) / 6 - k^2 (x^4 - 1) / 24.
 
     The last term is k^2 [2 H_4 / 24 + (H_6 - H_3^2) / 72], for the kurtosis of 2 k^2 that local
-    f_NL makes.
-
-    Parameters
-    ----------
-    nu : ndarray
-        The peak height, 1.686 / sigma.
-    kappa : ndarray or float
-        sigma S_3 / f_NL.
-    kappa_slope : ndarray or float
-        dkappa/dln sigma.
-
-    Returns
-    -------
-    rise, bend : ndarray
-        The coefficients in ln R = f_NL (rise - bend f_NL).
-    last_tested : ndarray
-        The f_NL at which k x = 1.2.
-    reach : ndarray
-        Twice the distance in f_NL from there to the peak of the parabola.
+    f_NL makes. The terms are those of ln R = f_NL (rise - bend f_NL), then the f_NL at which k x =
+    1.2, and then twice the distance in f_NL from there to the peak of that parabola.
     """
     x = math.sqrt(DIFFUSING_BARRIER) * nu
     (rise,) = lmsv(x, kappa, kappa_slope)
@@ -163,20 +111,7 @@ def mvj(nu: Array, kappa: Skew, kappa_slope: Skew) -> Terms:
 
         R = exp(f_NL exponent) |f_NL slope / B + B|,  with B = sqrt(1 - f_NL shift)
 
-    Parameters
-    ----------
-    nu : ndarray
-        The peak height, 1.686 / sigma.
-    kappa : ndarray or float
-        sigma S_3 / f_NL.
-    kappa_slope : ndarray or float
-        dkappa/dln sigma.
-
-    Returns
-    -------
-    exponent, shift, slope : ndarray
-        kappa nu^3 / 6, kappa nu / 3 and (dkappa/dln sigma - kappa) nu / 6. The shift is delta_c S_3
-        / 3 for unit f_NL.
+    The terms are the exponent, the shift and the slope.
     """
     return kappa * nu**3 / 6, kappa * nu / 3, (kappa_slope - kappa) * nu / 6
 
@@ -197,19 +132,7 @@ CORRECTIONS = {
 
 
 def floor_notice(correction: str, result: str) -> str:
-    """Word the warning for a result that is set by the floor of a linear correction.
-
-    Parameters
-    ----------
-    correction : str
-        The name of the correction.
-    result : str
-        What the floor sets, such as "the p-value of El Gordo".
-
-    Returns
-    -------
-    str
-    """
+    """Word the warning for a `result`, such as a p-value, that a correction's floor sets."""
     return (
         f"The floor of {correction}, and not the data, sets {result}. For a negative f_NL that "
         "series falls to zero haloes, which simulations do not. The default, log_edgeworth, has "

@@ -56,20 +56,7 @@ def _spline(cosmo: Cosmology) -> CubicSpline:
 
 
 def from_spectrum(cosmo: Cosmology, ln_mass: Array) -> tuple[Array, Array]:
-    """Compute the skewness from the cosmology's own power spectrum.
-
-    Parameters
-    ----------
-    cosmo : Cosmology
-        The cosmology.
-    ln_mass : ndarray
-        ln of the mass in Msun. Past the cosmology's range the results are held level.
-
-    Returns
-    -------
-    kappa, slope : ndarray
-        kappa and dkappa/dln M. Neither depends on redshift.
-    """
+    """Compute kappa and dkappa/dln M from the spectrum. Past its range of mass they are level."""
     spline = _spline(cosmo)
     ln_mass = np.clip(ln_mass, spline.x[0], spline.x[-1])
     return spline(ln_mass), spline(ln_mass, 1)

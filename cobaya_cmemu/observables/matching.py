@@ -88,12 +88,18 @@ def _neighbours(ours: Listing, theirs: Listing) -> tuple[Array, Array]:
 
 
 def _namesakes(ours: Listing, theirs: Listing) -> Array:
-    """Find the pairs that have one name, as (2, pair)."""
+    """Find the pairs that have one name, and are not listed far apart on the sky, as (2, pair)."""
     places = defaultdict(list)
     for index, key in enumerate(theirs.rows.keys):
         places[key].append(index)
     pairs = [(i, j) for i, key in enumerate(ours.rows.keys) if key for j in places.get(key, ())]
-    return np.array(pairs, int).reshape(-1, 2).T
+    found = np.array(pairs, int).reshape(-1, 2).T
+    if ours.rows.ra_dec is None or theirs.rows.ra_dec is None:
+        return found
+    from astropy.coordinates import angular_separation
+
+    here, there = np.radians(ours.rows.ra_dec[found[0]]), np.radians(theirs.rows.ra_dec[found[1]])
+    return found[:, ~(np.degrees(angular_separation(*here.T, *there.T)) > 4 * _ROUGH)]
 
 
 def best_matches(ours: Listing, theirs: Listing, strength: Array) -> Array:

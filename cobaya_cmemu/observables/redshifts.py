@@ -5,73 +5,141 @@ happens with the chance S(z). Its measured redshift is then Gaussian about z, wi
 
     sigma(z) = s (1 + z)^growth,
 
-where s differs from cluster to cluster, and is 0 for a spectroscopic redshift. A cluster that is
-not confirmed is listed as a candidate, with its limit.
+where s differs from cluster to cluster, and is 0 for a spectroscopic redshift. The values of s fall
+into a few kinds, whose shares change with z, as where nearby clusters have spectra. A cluster that
+is not confirmed is listed as a candidate, with its limit.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
 from scipy.special import ndtr
 
 from ..cosmology import Z_MAX
 from ..numerics.arrays import Array
 
-# The errors are summarised by so many quantiles, in groups of at least so many neighbours in z.
-_QUANTILES, _GROUP_SIZE, _MOST_GROUPS = 32, 100, 12
+# The kinds of error are a factor of 2 apart in s, and each is summarised by so many quantiles.
+_KIND_EDGES, _QUANTILES = 0.004 * 2.0 ** np.arange(6), 8
+# Their shares are constant in groups of at least so many clusters that are neighbours in z.
+_GROUP_SIZE, _MOST_GROUPS = 100, 24
+# They are estimated in cells this wide in z, and the number of all clusters is smooth over the
+# next.
+_CELL, _SMOOTH, _ITERATIONS = 0.02, 0.15, 150
 _FEWEST_FOR_TREND = 10
-# A measured redshift is hardly ever this many errors above the true one.
-_OUTLIER = 3
+# A measured redshift is hardly ever this many errors above the true one, and so beyond the
+# limit of its follow-up in more than this share of a catalogue.
+_OUTLIER, _BEYOND_LIMIT = 3, 0.002
+
+
+@dataclass(frozen=True, eq=False)
+class Steps:
+    """A function of redshift that starts at its first value, and takes the next at each step."""
+
+    steps: Array = field(default_factory=lambda: np.zeros(0))
+    values: Array = field(default_factory=lambda: np.ones(1))
+
+    def __call__(self, z: Array) -> Array:
+        """Return the function at each redshift."""
+        return self.values[np.searchsorted(self.steps, z, side="right")]
+
+    def mean(self, edges: Array) -> Array:
+        """Return its mean between successive redshifts, along the last axis of `edges`."""
+        knots = np.concatenate([[0], self.steps, [self.steps.max(initial=Z_MAX) + 1]])
+        integral = np.append(0, np.cumsum(self.values * np.diff(knots)))
+        return np.diff(np.interp(edges, knots, integral)) / np.diff(edges)
 
 
 @dataclass(frozen=True, eq=False)
 class RedshiftErrors:
     """The errors of the redshifts of all a survey's clusters, listed or not.
 
-    `scales` holds equally likely values of s, with a row for each of the redshifts `anchors`.
+    Each kind of error has a row of equally likely values of s in `scales`, and its share of the
+    clusters at each true redshift in `shares`.
     """
 
-    anchors: Array = field(default_factory=lambda: np.zeros(1))
     scales: Array = field(default_factory=lambda: np.zeros((1, 1)))
+    shares: tuple[Steps, ...] = (Steps(),)
     growth: float = 0.0
 
     @classmethod
     def proportional(cls, scale: float) -> "RedshiftErrors":
         """Return errors of `scale` (1 + z) for every cluster."""
-        return cls(scales=np.full((1, 1), scale), growth=1.0)
+        return cls(np.full((1, 1), scale), growth=1.0)
 
     @classmethod
-    def like(cls, z: Array, error: Array) -> "RedshiftErrors":
-        """Return errors that are distributed as those of some clusters near the same redshift."""
+    def like(cls, z: Array, error: Array, confirmation: "Confirmation") -> "RedshiftErrors":
+        """Return errors that are distributed as those of some confirmed clusters are."""
         if not error.any():
             return cls()
         growth = _growth(z, error)
         scale = error / (1 + z) ** growth
-        groups = np.array_split(
-            np.lexsort((scale, z)), np.clip(len(z) // _GROUP_SIZE, 1, _MOST_GROUPS)
-        )
-        shares = (np.arange(_QUANTILES) + 0.5) / _QUANTILES
-        scales = [np.quantile(scale[group], shares, method="inverted_cdf") for group in groups]
-        return cls(np.array([np.median(z[group]) for group in groups]), np.array(scales), growth)
+        kind = np.unique(np.searchsorted(_KIND_EDGES, scale), return_inverse=True)[1]
+        counts, levels = np.bincount(kind), (np.arange(_QUANTILES) + 0.5) / _QUANTILES
+        scales = np.array([np.quantile(scale[kind == each], levels) for each in range(len(counts))])
+        errors = cls(scales, tuple(Steps(values=np.array([x / len(z)])) for x in counts), growth)
+        if len(counts) == 1 or len(z) < 2 * _GROUP_SIZE:
+            return errors
+        return replace(errors, shares=errors._shares_by_true_redshift(z, kind, confirmation))
 
-    def at(self, z: Array) -> Array:
-        """Return equally likely errors at each true redshift, with the shape (z, quantile)."""
-        scales = [np.interp(z, self.anchors, each) for each in self.scales.T]
-        return np.transpose(scales * (1 + z) ** self.growth)
+    def _shares_by_true_redshift(
+        self, z: Array, kind: Array, confirmation: "Confirmation"
+    ) -> tuple[Steps, ...]:
+        """Undo the blurring of each kind's redshifts, by expectation and maximisation.
+
+        Each pass shares out the measured redshifts among the true ones, by Bayes' theorem, and
+        adds the clusters that would be measured beyond the ends of the catalogue. The shares may
+        then change abruptly from group to group, but the sum of all kinds must be smooth.
+        """
+        edges = np.arange(0, Z_MAX + _CELL / 2, _CELL)
+        true_z, measured_edges = edges[1:] - _CELL / 2, edges.clip(z.min() - 1e-6, z.max() + 1e-6)
+        blurring = np.diff(
+            [self._below(each, true_z, measured_edges, _CELL / 9) for each in self.scales]
+        )
+        seen = np.array([np.histogram(z[kind == each], edges)[0] for each in range(len(blurring))])
+        levels = np.linspace(0, 1, min(len(z) // _GROUP_SIZE, _MOST_GROUPS) + 1)[1:-1]
+        firsts = np.union1d(0, np.searchsorted(true_z, np.quantile(z, levels).clip(max=true_z[-1])))
+        group = np.searchsorted(firsts, np.arange(len(true_z)), side="right") - 1
+        shape = true_z**2 * np.exp(-4 * true_z) * np.maximum(confirmation.mean(edges), 1e-6)
+        smooth = partial(gaussian_filter1d, sigma=_SMOOTH / _CELL, mode="constant")
+        true = seen.sum(axis=1, keepdims=True) * shape / shape.sum()
+        for _ in range(_ITERATIONS):
+            ratio = seen / (np.einsum("kt,ktm->km", true, blurring) + 1e-9)
+            true = true * (1 + np.einsum("ktm,km->kt", blurring, ratio - 1)) + 1e-12
+            in_groups = np.add.reduceat(true, firsts, axis=1)
+            shares = in_groups / in_groups.sum(axis=0)
+            true = shares[:, group] * shape * smooth(true.sum(axis=0)) / smooth(shape)
+        return tuple(Steps(edges[firsts[1:]], each) for each in shares)
+
+    def _below(self, scales: Array, z: Array, edges: Array, dz: Array | float) -> Array:
+        """Give one kind's chance that the true z of each cell is measured below each edge."""
+        errors = np.maximum(scales[:, None] * (1 + z) ** self.growth, np.divide(dz, np.sqrt(12)))
+        return ndtr((edges - z[:, None]) / errors[..., None]).mean(axis=0)
 
     def chance_below(self, z: Array, edges: Array, dz: Array | float = 1e-12) -> Array:
         """Return the chance that the true z of each cell is measured below each edge."""
-        distance, least = edges - z[:, None], np.divide(dz, np.sqrt(12))
-        below = (ndtr(distance / np.maximum(error, least)[:, None]) for error in self.at(z).T)
-        return sum(below, np.zeros(distance.shape)) / self.scales.shape[1]
+        kinds = zip(self.shares, self.scales, strict=True)
+        return np.sum([share(z)[:, None] * self._below(x, z, edges, dz) for share, x in kinds], 0)
+
+    def mean_share(self, z: Array, error: Array, edges: Array) -> Array:
+        """Return the share of each cluster's kind of error, between the z in its row of edges."""
+        ln_scales = np.log(self.scales + _KIND_EDGES[0])
+        own = np.log(error / (1 + z) ** self.growth + _KIND_EDGES[0])
+        kind = np.searchsorted((ln_scales[:-1, -1] + ln_scales[1:, 0]) / 2, np.nan_to_num(own))
+        result = np.empty((len(z), edges.shape[1] - 1))
+        for number, share in enumerate(self.shares):
+            result[kind == number] = share.mean(edges[kind == number])
+        return result
 
     def measure(self, z: Array, rng: np.random.Generator) -> tuple[Array, Array]:
         """Draw a measured redshift for each true one, and the error that would be quoted for it."""
         if not self.scales.any():
             return z, np.zeros(len(z))
-        error = self.at(z)[np.arange(len(z)), rng.integers(self.scales.shape[1], size=len(z))]
-        measured = rng.normal(z, error)
-        return measured, error * (np.abs(1 + measured) / (1 + z)) ** self.growth
+        kind = (np.cumsum([each(z) for each in self.shares], 0)[:-1] < rng.random(len(z))).sum(0)
+        scale = self.scales[kind, rng.integers(self.scales.shape[1], size=len(z))]
+        measured = rng.normal(z, scale * (1 + z) ** self.growth)
+        return measured, scale * np.abs(1 + measured) ** self.growth
 
 
 def _growth(z: Array, error: Array) -> float:
@@ -91,14 +159,8 @@ def _growth(z: Array, error: Array) -> float:
 
 
 @dataclass(frozen=True, eq=False)
-class Confirmation:
-    """The chance S(z) that follow-up confirms a cluster.
-
-    S is 1 below the first of the ascending `limits`, and falls to its entry in `chances` at each.
-    """
-
-    limits: Array = field(default_factory=lambda: np.zeros(0))
-    chances: Array = field(default_factory=lambda: np.zeros(0))
+class Confirmation(Steps):
+    """The chance S(z) that follow-up confirms a cluster, which falls from 1 at each limit."""
 
     @classmethod
     def like(cls, z: Array, error: Array, limit: Array) -> "Confirmation":
@@ -110,7 +172,9 @@ class Confirmation:
             S(z) = Product over limits L below z of (1 - number that end at L / that reach L).
         """
         least_z = z - _OUTLIER * error
-        ended = np.isnan(z) | ((limit > 0) & (limit >= least_z))
+        # If clusters are often confirmed beyond their own limits, those limits say little.
+        trusted = np.mean((limit > 0) & (limit < least_z)) < _BEYOND_LIMIT if len(z) else True
+        ended = np.isnan(z) | (trusted & (limit > 0) & (limit >= least_z))
         if not ended.any():
             return cls()
         limits, ending = np.unique(limit[ended], return_counts=True)
@@ -118,20 +182,10 @@ class Confirmation:
         reached = np.where(least_z < limits[-1], np.minimum(z, limits[-1] - 1e-9), z)
         reached = np.sort(np.where(ended, limit, reached))
         reaching = len(z) - np.searchsorted(reached, limits)
-        return cls(limits, np.cumprod(1 - ending / reaching))
-
-    def chance(self, z: Array) -> Array:
-        """Return S at each true redshift."""
-        return np.append(1, self.chances)[np.searchsorted(self.limits, z, side="right")]
-
-    def mean_chance(self, edges: Array) -> Array:
-        """Return the mean of S between successive redshifts, along the last axis of `edges`."""
-        knots = np.concatenate([[0], self.limits, [self.limits.max(initial=Z_MAX) + 1]])
-        integral = np.append(0, np.cumsum(np.append(1, self.chances) * np.diff(knots)))
-        return np.diff(np.interp(edges, knots, integral)) / np.diff(edges)
+        return cls(limits, np.append(1, np.cumprod(1 - ending / reaching)))
 
     def draw_limits(self, size: int, rng: np.random.Generator) -> Array:
         """Draw the limits of some detections. `Z_MAX` stands for one that misses nothing."""
-        if not len(self.limits):
+        if not len(self.steps):
             return np.full(size, Z_MAX)
-        return np.append(self.limits, Z_MAX)[np.searchsorted(-self.chances, -rng.random(size))]
+        return np.append(self.steps, Z_MAX)[np.searchsorted(-self.values[1:], -rng.random(size))]

@@ -15,19 +15,21 @@ from .counts import CountsLikelihood
 from .windows import Window, redshift_windows, require_scorable_number
 
 
-def _redshift_errors(detections: Detections, z_scatter: float | None) -> RedshiftErrors:
+def _redshift_errors(
+    detections: Detections, z_scatter: float | None, confirmation: Confirmation
+) -> RedshiftErrors:
     if z_scatter is not None:
         scale = within("z_scatter", number("z_scatter", z_scatter), (0, 0.3), "errors over 1 + z")
         return RedshiftErrors.proportional(float(scale))
     confirmed = detections.confirmed
-    return RedshiftErrors.like(detections.z[confirmed], detections.z_error[confirmed])
+    return RedshiftErrors.like(detections.z[confirmed], detections.z_error[confirmed], confirmation)
 
 
 def _confirmation(detections: Detections, z_limit: float | None) -> Confirmation:
     found = Confirmation.like(detections.z, detections.z_error, detections.z_limit)
-    if z_limit is None or len(found.limits):
+    if z_limit is None or len(found.steps):
         return found
-    return Confirmation(positive("z_limit", [number("z_limit", z_limit)]), np.zeros(1))
+    return Confirmation(positive("z_limit", [number("z_limit", z_limit)]), np.array([1.0, 0.0]))
 
 
 class DetectionsLikelihood(CountsLikelihood):
@@ -108,19 +110,20 @@ class DetectionsLikelihood(CountsLikelihood):
         scored = inside.take(order[: top or (inside.value >= cut).sum()])
         require_scorable_number(len(scored))
         strong = detections.take(detections.value >= cut)
+        confirmation = _confirmation(strong, z_limit)
         window = Window(
             (low, high),
             scored,
             cut,
             threshold is None,
-            errors=_redshift_errors(strong, z_scatter),
-            confirmation=_confirmation(strong, z_limit),
+            errors=_redshift_errors(strong, z_scatter, confirmation),
+            confirmation=confirmation,
             with_candidates=with_candidates,
             z_max=max(min(z_max, choices.fit.z_max), high),
         )
         if not (window.sharp or window.scored_share.any()):
             raise InputError(
-                f"No cluster beyond z = {window.confirmation.limits[-1]:g} is confirmed, so the "
+                f"No cluster beyond z = {window.confirmation.steps[-1]:g} is confirmed, so the "
                 f"window from z = {low:g} to {high:g} can hold none. Check z_edges and z_limit."
             )
         require_no_gap(window, np.log(scored.value), math.log(cut))

@@ -98,14 +98,16 @@ class Window:
     @property
     def sharp(self) -> bool:
         """Whether a cluster is scored just if its true redshift is between the edges."""
-        confirmed = self.confirmation.chance(np.array(self.z_edges[1] - 1e-9)) == 1
+        confirmed = self.confirmation(np.array(self.z_edges[1] - 1e-9)) == 1
         return bool(confirmed and not self.with_candidates and not self.errors.scales.any())
 
     def cells(self) -> tuple[Array, Array, Array]:
         """Return narrow cells in true redshift: their middles, their widths, and their mean S."""
         edges = np.linspace(0, self.z_max, round(self.z_max / _CELL) + 1)
-        edges = np.union1d(edges.round(9), np.round(self.z_edges, 9))
-        return (edges[1:] + edges[:-1]) / 2, np.diff(edges), self.confirmation.mean_chance(edges)
+        # A window may be narrower than those cells, so it gets more, which reach past its edges.
+        own = self.z_edges[0] + np.ptp(self.z_edges) * np.linspace(-1, 2, 91)
+        edges = np.union1d(edges.round(9), own.clip(0, self.z_max).round(9))
+        return (edges[1:] + edges[:-1]) / 2, np.diff(edges), self.confirmation.mean(edges)
 
     @cached_property
     def scored_share(self) -> Array:
@@ -173,7 +175,7 @@ class Window:
         return sums, np.concatenate([some for some, _, _ in rules])
 
     def _rule(self, clusters: Measurements, count: int) -> tuple[Array, Array]:
-        """Make rules for S(z) Normal(measured | z) or, for a candidate, all z past its limit."""
+        """Make rules for the true redshifts of some clusters, or for all z past a limit."""
         measured, error = clusters.z[:, None], clusters.z_error[:, None]
         if count == 1:
             return measured, np.ones(measured.shape)
@@ -184,9 +186,11 @@ class Window:
         z = nearest + span * _FINE
         width = error * ((1 + z) / (1 + measured)) ** self.errors.growth
         gaussian = np.exp(-(((z - measured) / width) ** 2) / 2 - LN_ROOT_TWO_PI) / width
-        # S has steps, so each node takes its mean over the cell that the node's weight spans.
-        confirmed = self.confirmation.mean_chance(
-            nearest + span * np.append(0, _FINE_WEIGHTS.cumsum())
-        )
-        density = np.where(unknown, 1.0, gaussian * np.maximum(confirmed, _LEAST_CONFIRMED))
+        # These two have steps, so each node takes their mean over the cell that its weight spans.
+        cells = nearest + span * np.append(0, _FINE_WEIGHTS.cumsum())
+        confirmed = np.maximum(self.confirmation.mean(cells), _LEAST_CONFIRMED)
+        share = self.errors.mean_share(clusters.z, clusters.z_error, cells) + _LEAST_CONFIRMED
+        # Only the way in which the share changes with z says anything of a cluster's redshift.
+        share /= np.average(share, 1, np.nan_to_num(gaussian, nan=1) * _FINE_WEIGHTS, keepdims=True)
+        density = np.where(unknown, 1.0, gaussian * confirmed * share)
         return _fewer_nodes(z, span * _FINE_WEIGHTS * density, count)

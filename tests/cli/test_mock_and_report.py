@@ -423,3 +423,11 @@ def test_the_report_tests_the_counts_by_field_and_by_depth(in_tmp):
     assert report()[1] < 1e-4
     fields(depth * np.where(np.arange(8) == 3, 0.83, 1))
     assert report()[0] < 1e-3
+
+
+def test_a_run_may_have_a_function_for_a_likelihood_and_another_seed_needs_force(in_tmp, capsys):
+    blocks = short_forecast()
+    blocks["likelihood"]["mine"] = "lambda signal_amplitude: -signal_amplitude / 100"
+    assert main(["run", written(blocks | {"mock": {"seed": 1}})]) == 0
+    assert main(["run", written(blocks | {"mock": {"seed": 2}})]) == 1
+    assert "Add --force" in capsys.readouterr().err

@@ -1,13 +1,18 @@
 """Photometric redshifts and candidates, on mocks that share no code with the packages."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from cobaya.log import LoggedError
 from cobaya.model import get_model
 from scipy import stats
 
-from cobaya_cmemu import extremes
+from cobaya_cmemu import Detections, extremes
 from cobaya_cmemu.mass_function import HaloAbundance
+from cobaya_cmemu.observables.matching import Listing, best_matches
+from cobaya_cmemu.observables.redshifts import Confirmation
+from cobaya_cmemu.observables.rows import Rows
 from cobaya_cmemu.observables.signals import SignalParameters
 from cobaya_cmemu.observables.true_masses import SurveyPoint
 from cobaya_cmemu.surveys.goodness import check_window
@@ -22,6 +27,38 @@ RELATION = dict(zip(NAMES, redshifts.TRUTH[2:].tolist(), strict=True))
 @pytest.mark.parametrize("case", redshifts.CASES.values(), ids=redshifts.CASES)
 def test_f_NL_and_w_are_unbiased(tmp_path, case):
     assert np.abs(redshifts.noise_free_pulls(tmp_path, *case)).max() < 0.3
+
+
+@pytest.mark.parametrize("share", redshifts.SPECTRA.values(), ids=redshifts.SPECTRA)
+def test_they_are_unbiased_if_the_share_of_spectra_changes_with_redshift(tmp_path, share):
+    assert np.abs(redshifts.pulls_with_spectra(tmp_path, share)).max() < 0.3
+
+
+def test_limits_that_confirmed_clusters_pass_are_not_believed():
+    """Half of the clusters beyond the limit have a redshift all the same."""
+    z = np.concatenate(
+        [np.linspace(0.2, 0.79, 800), np.linspace(0.81, 1.5, 100), np.full(100, np.nan)]
+    )
+    assert Confirmation.like(z, np.zeros(1000), np.full(1000, 0.8))(np.array(1.0)) == 0.5
+
+
+def test_a_very_narrow_window_may_have_small_errors(cosmo):
+    found = Detections.from_arrays([9, 6], [0.5005, 0.501], 3000, 1e-4)
+    exact = replace(found, z_error=np.zeros(2))
+    ours, theirs = (
+        extremes.DetectionsLikelihood(each, (0.5, 0.502), 5).ln_likelihood(cosmo, **RELATION)
+        for each in (found, exact)
+    )
+    assert ours == pytest.approx(theirs, abs=0.02)
+
+
+def test_a_namesake_elsewhere_on_the_sky_is_another_cluster():
+    def listing(names, ra_dec, z):
+        return Listing(replace(Rows.counting(len(z), names), ra_dec=np.array(ra_dec)), z, 0 * z)
+
+    lens = listing(["cl1"], [[50, -20]], np.array([0.5]))
+    found = listing(["cl1", "cl7"], [[200, 30], [50, -20]], np.array([0.45, 0.5]))
+    assert best_matches(lens, found, np.ones(2)) == [1]
 
 
 def test_the_report_accepts_true_models_at_its_stated_rate(tmp_path, cosmo):

@@ -136,6 +136,7 @@ def test_serial_numbers_and_tied_values_identify_nothing_but_positions_do(tmp_pa
     assert np.isfinite(ln_like(two_surveys(tmp_path, *lists)))
     for column in ("RAdeg", "DEdeg", "z"):
         lists[1][column][7] = lists[0][column][40] + 0.01
+    lists[1]["RAdeg"][0] = np.nan
     with pytest.raises(LoggedError, match="would count twice"):
         two_surveys(tmp_path, *lists)
     vouched = two_surveys(tmp_path, *lists, independent_of="cmemu_likelihoods.ExtremeDetections")
@@ -191,6 +192,10 @@ def test_two_windows_of_spt_add_up_to_the_whole(split):
 def test_errors_of_redshifts_under_any_name_are_asked_about(tmp_path, label):
     columns = {"signal": [9, 6, 7], "z": [0.4, 0.8, 0.5], "RA": [10, 20, 30], "M500": [5, 3, 4]}
     errors = [0, 0.08, 0.06]
+    with pytest.raises(LoggedError, match="could be the error of the redshift"):
+        signals(
+            detections(write_csv(tmp_path / "n.csv", **columns, **{label: ["spec", 0.08, "nan"]}))
+        )
     plain = signals(detections(write_csv(tmp_path / "plain.csv", **columns)))
     known = signals(detections(write_csv(tmp_path / "known.csv", **columns, z_err=errors)))
     table = write_csv(tmp_path / "found.csv", **columns, **{label: errors})
@@ -253,6 +258,14 @@ def test_a_data_set_is_not_cut_on_what_the_model_cannot_know(select, message):
     with pytest.raises(LoggedError, match=message):
         signals(SPT_SZ | {"select": select})
     assert signals(SPT_SZ | {"select": "xi > 4.9"}) == signals(SPT_SZ)
+
+
+def test_a_selection_may_drop_another_survey_but_not_just_the_candidates(tmp_path):
+    columns = {"signal": [9, 6, 7, 8, 6.5], "z": [0.4, 0.8, 0.5, 0.6, 0], "z_limit": 1}
+    table = write_csv(tmp_path / "c.csv", **columns, sure=[1, 1, 1, 1, 0], survey=list("aabbb"))
+    assert np.isfinite(signals(detections(table, select="survey == a")))
+    with pytest.raises(LoggedError, match="drops the candidates"):
+        signals(detections(table, select="sure"))
 
 
 def test_a_shipped_list_of_masses_is_cut_only_by_name():

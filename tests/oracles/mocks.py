@@ -90,10 +90,11 @@ def _lattice(rows, columns, counts):
     return np.interp(first, by_row, rows), np.array(along)
 
 
-def noise_free_detections(haloes, area_deg2, z_error, z_limit=3):
+def noise_free_detections(haloes, area_deg2, z_error, z_limit=3, share=np.ones_like):
     """The signals above 5 and the measured redshifts that a survey expects, 0 for a candidate.
 
-    `haloes` is from `brute_force.haloes_by_signal`, and `z_error` is a function of the true z.
+    `haloes` is from `brute_force.haloes_by_signal`, and `z_error` and the `share` of the clusters
+    that are listed are functions of the true z.
     """
     ln_zeta, step = np.linspace(np.log(2), 5.5, 1400, retstep=True)
     xi, z_edges = np.geomspace(5, 200, 500), np.linspace(0, 3, 601)
@@ -101,6 +102,6 @@ def noise_free_detections(haloes, area_deg2, z_error, z_limit=3):
     by_xi = np.diff(ndtr(xi - np.sqrt(np.exp(2 * ln_zeta) + 3)[:, None]))
     counts = (area_deg2 * 0.005 * step * np.exp(haloes(z, ln_zeta)) @ by_xi).T
     by_z = np.diff(ndtr((z_edges - z[:, None]) / (z_error(z) + 1e-9)[:, None]))
-    signal, measured = _lattice(xi, z_edges, (counts * (z < z_limit)) @ by_z)
+    signal, measured = _lattice(xi, z_edges, (counts * (z < z_limit) * share(z)) @ by_z)
     unconfirmed = _lattice(xi, z_edges, counts * (z > z_limit))[0] if z_limit < 3 else []
     return np.append(signal, unconfirmed), np.append(measured, np.zeros(len(unconfirmed)))

@@ -87,19 +87,40 @@ def noise_free_pulls(folder, z_edges, scale, power, z_limit):
     return pulls(extremes.DetectionsLikelihood(found, z_edges, 5, sample_variance=False))
 
 
+# The share of the clusters at each true redshift that have a spectrum.
+SPECTRA = {
+    "spectra below z = 0.6": lambda z: 1.0 * (z < 0.6),
+    "spectra that thin out from z = 0.3 to 1": lambda z: np.clip(1.5 - 1.5 * z, 0, 1),
+}
+
+
+def pulls_with_spectra(folder, share):
+    """The other clusters have errors of 0.06 (1 + z)."""
+    exact = mocks.noise_free_detections(haloes(), AREA, np.zeros_like, share=share)
+    blurred = mocks.noise_free_detections(
+        haloes(), AREA, lambda z: 0.06 * (1 + z), share=lambda z: 1 - share(z)
+    )
+    signal, z = np.concatenate([exact, blurred], axis=1)
+    error = np.append(0 * exact[1], 0.06 * (1 + blurred[1]))
+    found = read_detections(
+        models.write_csv(folder / "found.csv", signal=signal, z=z, z_err=error), AREA
+    )
+    return pulls(extremes.DetectionsLikelihood(found, (0.25, 2), 5, sample_variance=False))
+
+
 @cache
 def _sky():
     world, c200c = brute_force.universe(**FIDUCIAL), calibration.true_concentration()
     return mocks.MockSky(world, (0.005, 3), AREA, 5e13, mdef="500c", c200c=c200c)
 
 
-def noisy_survey(folder, rng, area=AREA, limits=(0.9, 1.3)):
+def noisy_survey(folder, rng, area=AREA, limits=(0.9, 1.3), error=0.1):
     """A third has spectra, and the rest errors of 0.1 (1 + z). Some detections are false."""
     z, mass = _sky().draw(rng, 0, share=area / AREA)
     signal, false = mocks.detect(rng, z, mass, TRUTH[2:]), rng.poisson(20 * area / 2500)
     z = np.append(z[signal > 5], np.full(false, 9))
     signal = np.append(signal[signal > 5], 5 + rng.exponential(1 / 4, false))
-    limit, scale = rng.uniform(*limits, len(z)), 0.1 * (rng.random(len(z)) > 1 / 3)
+    limit, scale = rng.uniform(*limits, len(z)), error * (rng.random(len(z)) > 1 / 3)
     measured = np.where(z < limit, rng.normal(z, scale * (1 + z)), 0)
     columns = {"signal": signal, "z": measured, "z_err": scale * (1 + measured), "z_limit": limit}
     table = models.write_csv(
@@ -111,11 +132,11 @@ def noisy_survey(folder, rng, area=AREA, limits=(0.9, 1.3)):
     return read_detections(table, read_fields(fields))
 
 
-def noisy_ranks(folder, size, seed):
+def noisy_ranks(folder, size, seed, **options):
     """The rank of the truth in Gaussian posteriors of f_NL and w, with the shape (2, mock)."""
     rng, found = np.random.default_rng(seed), []
     for _ in range(size):
-        survey = noisy_survey(folder, rng)
+        survey = noisy_survey(folder, rng, **options)
         likelihood = extremes.DetectionsLikelihood(survey, (0.3, 1.35), 5, sample_variance=False)
         found.append(pulls(likelihood, rng.normal(size=6)))
     return stats.norm.cdf(np.transpose(found))

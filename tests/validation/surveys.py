@@ -97,8 +97,14 @@ def redshift_errors(folder):
     """Independent mocks of 30,000 deg2: biases in sd without noise, and coverage with it."""
     for name, case in redshifts.CASES.items():
         yield "{}: f_NL {:+.2f}, w {:+.2f}".format(name, *redshifts.noise_free_pulls(folder, *case))
-    for name, ranks in zip(("f_NL", "w"), redshifts.noisy_ranks(folder, 300, 100), strict=True):
-        yield f"{name}: {calibration.describe(ranks)}"
+    for name, share in redshifts.SPECTRA.items():
+        yield "{}: f_NL {:+.2f}, w {:+.2f}".format(
+            name, *redshifts.pulls_with_spectra(folder, share)
+        )
+    for label, options in (("exact", {"error": 0, "limits": (3, 3)}), ("all together", {})):
+        ranks = redshifts.noisy_ranks(folder, 200, 100, **options)
+        for name, each in zip(("f_NL", "w"), ranks, strict=True):
+            yield f"{label}, {name}: {calibration.describe(each)}; mean rank {each.mean():.2f}"
 
 
 SECTIONS = [survey_coverage, redshift_errors, *([spt_code, hessian] if SHARED.is_dir() else [])]
