@@ -5,7 +5,7 @@ concentration. Surface densities are in Msun per physical pc^2. All arrays broad
 
 `sources` is a source redshift, or `Sources` for an N(z). Each function takes the keywords
 `miscentring` (a `Miscentring`) and `two_halo` (a bool). `surface_density` describes the arguments
-that the functions share, and the error that they raise.
+that the functions share.
 """
 
 from typing import TypedDict, Unpack
@@ -95,11 +95,6 @@ def surface_density(
     -------
     ndarray
         In Msun per physical pc^2.
-
-    Raises
-    ------
-    InputError
-        If an argument is unphysical or out of range.
     """
     return _profiles(radius, mass, concentration, z, cosmo, mdef, **extras)[0]
 

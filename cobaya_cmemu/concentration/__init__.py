@@ -63,11 +63,6 @@ def load_model(model: FilePath = "extended") -> ConcentrationModel:
     -------
     ConcentrationModel
         Calling it with a cosmology gives the relation there.
-
-    Raises
-    ------
-    InputError
-        If the name is unknown, or the file cannot be read.
     """
     if model in ("extended", "stacked"):
         return stacked.model(str(model))

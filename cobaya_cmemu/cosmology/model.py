@@ -153,10 +153,6 @@ class Cosmology(Parameters):
             ombh2, omch2 and ns. One of H0 (km/s/Mpc), cosmomc_theta and thetastar (radians, about
             0.0104). One of sigma8 and As. Optionally w (-1), wa (0) and mnu (0.06 eV).
 
-        Returns
-        -------
-        Cosmology
-
         Raises
         ------
         InputError
@@ -318,10 +314,6 @@ class Cosmology(Parameters):
             In Msun.
         z : array_like
             Redshifts.
-
-        Returns
-        -------
-        ndarray
         """
         return np.exp(in_chunks(self.ln_sigma_and_slope, *self.logarithms(mass, z))[0])
 

@@ -145,10 +145,6 @@ def fit_gev(maxima: ArrayLike) -> GevFit:
     maxima : array_like
         At least 20 independent maxima, in any unit.
 
-    Returns
-    -------
-    GevFit
-
     Raises
     ------
     InputError

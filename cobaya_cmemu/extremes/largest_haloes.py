@@ -150,10 +150,8 @@ def on_light_cone(
     ----------
     cosmo, f_NL, k, **options
         As for `in_box`.
-    z_min, z_max : float
-        The edges of the window.
-    area_deg2 : float
-        The area of the survey in square degrees.
+    z_min, z_max, area_deg2
+        The edges of the window and its area in square degrees, as for `survey_volume`.
 
     Returns
     -------

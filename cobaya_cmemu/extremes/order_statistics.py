@@ -108,10 +108,6 @@ class OrderStatistic:
         ----------
         value : array_like
             Values of the variable. For haloes they are masses in Msun.
-
-        Returns
-        -------
-        ndarray
         """
         return at_least(self.expected_above(value), self.k, self._inverse_total, complement=True)
 

@@ -75,11 +75,6 @@ def survey_volume(
     -------
     float
         In comoving Mpc^3.
-
-    Raises
-    ------
-    InputError
-        If the redshifts do not ascend, or the area is not part of the sky.
     """
     z, weights = redshift_quadrature(z_min, z_max, 24)
     return sky_fraction(area_deg2) * float(weights @ cosmo.volume_element(z))
@@ -100,30 +95,17 @@ def rareness(
 
     Parameters
     ----------
-    cosmo : Cosmology
-        The cosmology.
+    cosmo, area_deg2, z_min, z_max
+        As for `survey_volume`.
     mass : float
         The observed mass in Msun, with no correction for Eddington bias.
     z : float
         The cluster's redshift.
-    area_deg2 : float
-        The area of the survey in square degrees.
-    z_min, z_max : float
-        The redshifts between which the survey searched.
     f_NL : float
         The amplitude of local non-Gaussianity, in the CMB convention.
     **options
         The attributes of `HaloChoices`. Give the fractional mass error as `scatter`, and the mass
         definition as `mdef`.
-
-    Returns
-    -------
-    Rareness
-
-    Raises
-    ------
-    InputError
-        If the cluster is outside the search, or outside a model's range.
     """
     volume = survey_volume(cosmo, z_min, z_max, area_deg2)
     within("z", z, (z_min, z_max), "the survey")
@@ -166,11 +148,6 @@ def exclusion_mass(
     -------
     ndarray
         Masses in Msun. The shape is that of `z` followed by that of `p_value`.
-
-    Raises
-    ------
-    InputError
-        If the search has no volume, or a value is outside a model's range.
     """
     volume = survey_volume(cosmo, z_min, z_max, area_deg2)
     z, p_value = as_floats("z", z), as_floats("p_value", p_value)
@@ -183,7 +160,7 @@ def _expected_by_table(
 ) -> Array:
     """Interpolate the density of haloes that are observed above each mass, from `count_haloes`.
 
-    Calling `rareness` for every row is far slower: see the benchmark `twins`.
+    Calling `rareness` for every row is several times slower: see the benchmark `twins`.
     """
     low, high = np.log1p([z.min(), z.max()])
     ln1pz, step = np.linspace(low, high, _TABLE_ROWS, retstep=True)

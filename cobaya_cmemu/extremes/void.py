@@ -53,14 +53,8 @@ def void_form(
 
     Parameters
     ----------
-    cosmo : Cosmology
-        The cosmology.
-    volume : float
-        The comoving volume of the sphere, in Mpc^3.
-    z : float
-        The redshift of the whole sphere.
-    f_NL : float
-        The amplitude of local non-Gaussianity, in the CMB convention.
+    cosmo, volume, z, f_NL
+        As for `in_box`. The volume is that of the sphere, in comoving Mpc^3.
     clustering : bool
         Whether haloes cluster. They then take the Sheth-Tormen bias, whatever the `model`.
         The formula follows Davis et al. (2011), but has not been checked against that paper.

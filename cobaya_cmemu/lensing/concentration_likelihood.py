@@ -100,11 +100,6 @@ class ConcentrationLikelihood:
         The correlation between the errors on mass and concentration.
     c_errors : {"gaussian", "lognormal"}
         Whether the errors are Gaussian in c or in ln c.
-
-    Raises
-    ------
-    InputError
-        If a cluster cannot be scored. The message names it.
     """
 
     clusters: Catalogue
@@ -191,10 +186,6 @@ class ConcentrationLikelihood:
             The standard deviation of c over its mean.
         c_slope, c_evolution : float
             The powers of M / 5e14 Msun and (1 + z) / 1.5 that multiply the relation.
-
-        Returns
-        -------
-        float
         """
         scatter = max(positive_parameter("c_scatter", c_scatter, or_zero=True), _MIN_SCATTER)
         # Axes: the node in mass, the value of the shared error, and the cluster.

@@ -61,11 +61,6 @@ class Miscentring:
         The scale s of the offsets, in physical Mpc.
     distribution : str
         "gamma" for a density proportional to r exp(-r/s), or "rayleigh" for r exp(-r^2 / 2 s^2).
-
-    Raises
-    ------
-    InputError
-        If an attribute is outside its range.
     """
 
     fraction: ArrayLike
@@ -80,21 +75,9 @@ class Miscentring:
     def shapes(
         self, x: Array, scale_radius: Array, halo_profile: HaloProfile = NFW
     ) -> tuple[Array, Array]:
-        """Project the mixture of centred and offset haloes.
+        """Give Sigma and Delta Sigma of the mixture of centred and offset haloes, over 2 rho_s r_s.
 
-        Parameters
-        ----------
-        x : ndarray
-            R / r_s.
-        scale_radius : ndarray
-            r_s in physical Mpc.
-        halo_profile : HaloProfile
-            The shape of the haloes.
-
-        Returns
-        -------
-        sigma, delta_sigma : ndarray
-            In units of 2 rho_s r_s.
+        x is R / r_s, and the `scale_radius` r_s is in physical Mpc.
         """
         ratio = as_floats("scale", self.scale) / scale_radius
         # Well inside the offset, Sigma is flat and Delta Sigma grows as R^2.

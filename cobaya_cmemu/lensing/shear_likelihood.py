@@ -97,11 +97,6 @@ class ShearLikelihood:
         The `grids` of a fit at a typical point, which make later fits several times faster.
     halo_profile : HaloProfile
         The shape of the haloes, which is NFW by default.
-
-    Raises
-    ------
-    InputError
-        If an attribute is out of its range.
     """
 
     profiles: ProfileSet
@@ -241,10 +236,6 @@ class ShearLikelihood:
         counts : SurveyPoint, optional
             The mass function and relation of the lenses' survey, which then give the masses' prior.
 
-        Returns
-        -------
-        ShearFit
-
         Raises
         ------
         OutOfRange
@@ -310,10 +301,6 @@ class ShearLikelihood:
             The standard deviation of each lensing mass, in Msun.
         cosmo : Cosmology
             A typical cosmology, at which g' is found.
-
-        Returns
-        -------
-        ShearLikelihood
         """
         parameters = ShearParameters()
         found, model = self.fit(cosmo, parameters).posteriors, self.lenses(cosmo, parameters)

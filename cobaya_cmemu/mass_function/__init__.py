@@ -41,10 +41,5 @@ def dn_dlnM(
     -------
     ndarray
         Haloes per comoving Mpc^3 and unit ln M.
-
-    Raises
-    ------
-    InputError
-        If a choice is unknown. A value outside a model's range gives `OutOfRange`.
     """
     return HaloAbundance(cosmo, MassFunctionModel(**choices)).dn_dlnM(mass, z, mdef, f_NL)

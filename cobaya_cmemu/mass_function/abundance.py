@@ -71,28 +71,10 @@ class HaloAbundance:
     def dn_dlnM(
         self, mass: ArrayLike, z: ArrayLike, mdef: str = "vir", f_NL: float | None = None
     ) -> Array:
-        """Compute the halo mass function.
+        """Compute the number of haloes per comoving Mpc^3 and unit ln M.
 
-        Parameters
-        ----------
-        mass : array_like
-            Halo masses in Msun.
-        z : array_like
-            Redshifts, which broadcast with the masses.
-        mdef : str
-            The mass definition, such as "200c", "500c", "200m" or "vir".
-        f_NL : float, optional
-            A value to use in place of the factor's own.
-
-        Returns
-        -------
-        ndarray
-            Haloes per comoving Mpc^3 and unit ln M.
-
-        Raises
-        ------
-        InputError
-            If `mdef` is unknown. A value outside a model's range gives `OutOfRange`.
+        The masses are in Msun, and the arguments are as for the function `dn_dlnM`. An `f_NL`
+        takes the place of the factor's own.
         """
         abundance = self if f_NL is None else self.with_parameters(f_NL=f_NL)
         return np.exp(abundance.ln_dn_dlnM(mass, z, mdef))

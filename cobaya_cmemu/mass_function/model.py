@@ -26,11 +26,6 @@ class MassFunctionModel:
         The correction: "log_edgeworth", "lmsv", "maggiore_riotto" or "mvj".
     skewness : str
         "constant" sets sigma S_3 = 3e-4 f_NL. "spectrum" computes it from the local bispectrum.
-
-    Raises
-    ------
-    InputError
-        If a name is unknown.
     """
 
     model: str = "castro23"

@@ -61,15 +61,6 @@ class Catalogue:
             The definition of the masses, such as "500c".
         names : array_like of str, shape (cluster,), optional
             For results and messages.
-
-        Returns
-        -------
-        Catalogue
-
-        Raises
-        ------
-        InputError
-            If a value is negative, is not finite, or has a unit or a mask.
         """
         z, mass, error = np.broadcast_arrays(
             np.atleast_1d(positive("z", z)),

@@ -48,15 +48,6 @@ class Detections(Measurements):
             The signal is over its noise.
         area_deg2 : float
             The area of the survey, in square degrees.
-
-        Returns
-        -------
-        Detections
-
-        Raises
-        ------
-        InputError
-            If a value is negative or not finite.
         """
         signal, z, z_error = np.broadcast_arrays(
             np.atleast_1d(positive("signal", signal)),

@@ -108,10 +108,6 @@ def mock(
     resume : bool
         Whether an earlier copy of the run may simply stay as it is.
 
-    Returns
-    -------
-    Mock
-
     Raises
     ------
     InputError

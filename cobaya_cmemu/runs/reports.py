@@ -129,10 +129,6 @@ def report(
     burn_in : float
         The share of each chain to drop from its start.
 
-    Returns
-    -------
-    Report
-
     Raises
     ------
     InputError

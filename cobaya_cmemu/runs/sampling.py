@@ -53,15 +53,6 @@ def sample(run: RunInput, force: bool = False) -> Chain:
         The run's YAML file, or its options. It must have an `output`.
     force : bool
         Whether to start the chain again, and to draw any mock again.
-
-    Returns
-    -------
-    Chain
-
-    Raises
-    ------
-    InputError
-        If the run cannot be set up or resumed.
     """
     with cobaya_errors():
         info = read_run(run)

@@ -169,10 +169,6 @@ class CountsLikelihood:
         parameters : MassParameters or SignalParameters
             The relation between the measured values and mass.
 
-        Returns
-        -------
-        Score
-
         Raises
         ------
         OutOfRange
@@ -199,10 +195,6 @@ class CountsLikelihood:
             The amplitude of local non-Gaussianity, in the CMB convention.
         **parameters : float
             The parameters of the relation to mass, such as `signal_amplitude`.
-
-        Returns
-        -------
-        float
         """
         abundance = HaloAbundance(cosmo, self.choices).with_parameters(f_NL=f_NL)
         relation = self.windows[0].clusters.observable.parameters(**parameters)

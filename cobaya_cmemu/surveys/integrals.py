@@ -14,7 +14,7 @@ The work is staged, and each stage is remembered: the Gaussian mass function for
 its values on the grid for each relation. A step in f_NL then only reweights that grid.
 
 `extremes.halo_counts` also counts haloes, for the whole distribution of the largest mass. Each is
-several times slower at the other's job: see the benchmark `twins`.
+two to four times slower at the other's job: see the benchmark `twins`.
 """
 
 import math

@@ -45,11 +45,6 @@ class Survey:
         Whether large-scale structure varies the counts of each window.
     check_completeness : bool
         Whether to refuse a list that thins out towards its smallest scored mass.
-
-    Raises
-    ------
-    InputError
-        If an attribute is out of its range.
     """
 
     area_deg2: float
@@ -236,11 +231,6 @@ class ExtremesLikelihood(CountsLikelihood):
         What their masses mean.
     choices : MassFunctionModel, optional
         The mass function, and its correction for f_NL.
-
-    Raises
-    ------
-    InputError
-        If the clusters cannot be scored as the survey asks.
     """
 
     def __init__(

@@ -80,25 +80,10 @@ class Concentration(Component):
         return self.relation_at(self.current_state["cosmology"])
 
     def get_concentration(self, mass: ArrayLike, z: ArrayLike, mdef: str = "200c") -> Array:
-        """Give the mean concentration.
+        """Give the mean concentration, in the definition `mdef` of both the mass and c.
 
-        Parameters
-        ----------
-        mass : array_like
-            In Msun.
-        z : array_like
-            Redshifts, which broadcast with `mass`.
-        mdef : str
-            The definition of both the mass and the concentration.
-
-        Returns
-        -------
-        ndarray
-
-        Raises
-        ------
-        OutOfRange
-            Under `outside: reject`, for a mass or redshift that the model lacks.
+        The masses are in Msun, and the arguments are as for `ConcentrationRelation.mean`. Under
+        `outside: reject`, a mass or redshift that the model lacks raises `OutOfRange`.
         """
         return self.evaluate_product(self.get_concentration_relation().mean, mass, z, mdef)
 

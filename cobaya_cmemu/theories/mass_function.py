@@ -87,26 +87,10 @@ class MassFunction(Component):
         return self.current_state["abundance"]
 
     def get_mass_function(self, mass: ArrayLike, z: ArrayLike, mdef: str = "vir") -> Array:
-        """Give dn/dln M.
+        """Give the number of haloes per comoving Mpc^3 and unit ln M.
 
-        Parameters
-        ----------
-        mass : array_like
-            In Msun.
-        z : array_like
-            Redshifts, which broadcast with `mass`.
-        mdef : str
-            The definition of the mass.
-
-        Returns
-        -------
-        ndarray
-            Haloes per comoving Mpc^3 and unit ln M.
-
-        Raises
-        ------
-        OutOfRange
-            Under `outside: reject`, for a mass or redshift that the models lack.
+        The masses are in Msun, and the arguments are as for `mass_function.dn_dlnM`. Under
+        `outside: reject`, a mass or redshift that the models lack raises `OutOfRange`.
         """
         density = self.evaluate_product(self.get_halo_abundance().dn_dlnM, mass, z, mdef)
         if not self._concentrations.chosen and self.converts(mdef, z):

@@ -328,10 +328,6 @@ class TrainingSet:
         progress : bool
             Whether to show a progress bar, if the output is a terminal.
 
-        Returns
-        -------
-        Emulator
-
         Raises
         ------
         InputError

@@ -169,10 +169,6 @@ def train(
     progress : bool
         Whether to show a progress bar, if the output is a terminal.
 
-    Returns
-    -------
-    Emulator
-
     Raises
     ------
     InputError

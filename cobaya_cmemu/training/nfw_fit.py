@@ -100,10 +100,6 @@ def fit_shells(
         The number in each shell. A shell with none has no weight.
     critical_density : float
         At the haloes' redshift, in Msun per physical Mpc^3.
-
-    Returns
-    -------
-    NfwFit
     """
     edges, shell_mass = as_floats("edges", edges), as_floats("shell_mass", shell_mass)
     particles = as_floats("particles", particles)

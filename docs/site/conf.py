@@ -53,7 +53,8 @@ katex_css_path = "katex-math.css"
 default_role = "literal"
 autodoc_default_options = {"members": True, "member-order": "bysource"}
 autodoc_preserve_defaults = True
-autodoc_typehints = "none"
+autodoc_typehints = "description"
+autodoc_typehints_description_target = "documented_params"
 napoleon_google_docstring = False
 # Types are left as text, because the names in a shape such as (mass,) are not links.
 napoleon_custom_sections = [("Attributes", "params_style")]

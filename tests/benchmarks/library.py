@@ -9,10 +9,21 @@ from astropy.table import Table
 from scipy.interpolate import CubicSpline, RectBivariateSpline
 from scipy.special import logsumexp
 
-from cobaya_cmemu import Cosmology, concentration, extremes, mass_function, nfw
+from cobaya_cmemu import (
+    Catalogue,
+    Cosmology,
+    MassConventions,
+    concentration,
+    extremes,
+    mass_function,
+    nfw,
+)
+from cobaya_cmemu.concentration.mass_definitions import mass_definition
+from cobaya_cmemu.extremes.rarity import rarest_first
 from cobaya_cmemu.io.catalogue import read_catalogue
 from cobaya_cmemu.numerics.arrays import ln_sum
 from cobaya_cmemu.numerics.interpolation import MassRedshiftTable, Splines
+from cobaya_cmemu.observables.masses import MassParameters
 from cobaya_cmemu.training import coyote, nfw_fit
 
 from . import peers
@@ -172,7 +183,55 @@ def mixed_definitions(folder):
     yield f"{milliseconds(lambda _: models.build('ExtremeClusters', options)) / 1e3:.2f} s"
 
 
+def twins(folder):
+    """Each of our three ways to count haloes, at the job of another."""
+    abundance, definition = mass_function.HaloAbundance, mass_definition("500c")
+    mass, z = 4e14 * np.exp(RNG.exponential(0.3, 300)), RNG.uniform(0.25, 1.5, 300)
+    clusters = Catalogue.from_arrays(z, mass, 0.15 * mass, "500c")
+    survey = extremes.Survey(20000, [0.25, 2], top=300, check_completeness=False)
+    (window,) = extremes.ExtremesLikelihood(clusters, survey, MassConventions(False)).windows
+    choices, relation = mass_function.MassFunctionModel(), MassParameters()
+    counter = window.counter(np.array([window.threshold]), choices)
+
+    def fresh():
+        return Cosmology.emulated(**new_values())
+
+    def distribution(cosmo):
+        return extremes.on_light_cone(cosmo, 0.25, 2, 20000, mdef=definition.name, scatter=0.15)
+
+    def every_threshold(cosmo):
+        return window.counter(np.arange(np.log(1e13), 37, 0.02), choices)(
+            abundance(cosmo), relation
+        )
+
+    def singly(cosmo):
+        return [
+            extremes.rareness(cosmo, *x, mdef="500c", scatter=0.15)
+            for x in zip(mass, z, strict=True)
+        ]
+
+    def tabulated(cosmo):
+        return rarest_first(cosmo, clusters, MassConventions(False))
+
+    one_count = milliseconds(lambda cosmo: counter(abundance(cosmo), relation), fresh)
+    whole = milliseconds(distribution, fresh)
+    yield versus("one count in a chain, by Integrals", one_count, "count_haloes", whole)
+    yield versus(
+        "a whole distribution, by count_haloes",
+        whole,
+        "Integrals",
+        milliseconds(every_threshold, fresh),
+    )
+    yield versus(
+        "the rareness of 300 clusters, by a table",
+        milliseconds(tabulated, fresh),
+        "one by one",
+        milliseconds(singly, fresh),
+    )
+
+
 SECTIONS = [
+    twins,
     mixed_definitions,
     cosmologies,
     arrays,
