@@ -209,3 +209,19 @@ def test_an_override_that_would_be_ignored_is_refused(name, getter):
     assert np.isfinite(ln_like(model()))
     with pytest.raises(LoggedError, match=f"Mine overrides {getter}"):
         model("ExtremeClusters", SPT)
+
+
+def test_an_instance_serves_one_model_but_any_number_of_runs(one_file):
+    one_file(SIGNAL)
+    from mine import Survey
+
+    prior = {"prior": {"min": -0.5, "max": 2}, "ref": 0.8, "proposal": 0.03}
+    Path("found.csv").write_text("signal,z\n9,0.5\n")
+    blocks = info("ExtremeDetections", slope_per_z=prior, **RELATION)
+    blocks["likelihood"] = {"mine": Survey(SURVEY | {"area_deg2": 10})}
+    blocks |= {"output": "chain", "sampler": {"mcmc": {"max_samples": 40, "seed": 0}}}
+    assert runs.report(runs.sample(blocks), samples=2).tests[0]["likelihood"] == "mine"
+    assert type(get_model(runs.mock(blocks, seed=1).run).likelihood["mine"]) is Survey
+    get_model(blocks)
+    with pytest.raises(LoggedError, match="set up for another model"):
+        get_model(blocks)

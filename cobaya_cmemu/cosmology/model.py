@@ -152,11 +152,6 @@ class Cosmology(Parameters):
         **arguments : float
             ombh2, omch2 and ns. One of H0 (km/s/Mpc), cosmomc_theta and thetastar (radians, about
             0.0104). One of sigma8 and As. Optionally w (-1), wa (0) and mnu (0.06 eV).
-
-        Raises
-        ------
-        InputError
-            If a parameter is missing, is given twice, or is outside the emulator's range.
         """
         values = _checked(arguments)
         parameters = _parameters(values, values.get("H0", 70.0))

@@ -28,11 +28,6 @@ class Sources:
         The redshifts of the sources.
     counts : array_like, shape (..., plane)
         The number of sources at each redshift, with any normalisation.
-
-    Raises
-    ------
-    InputError
-        If a value is negative or masked, the lengths differ, or there are no sources.
     """
 
     z: ArrayLike

@@ -47,11 +47,6 @@ class MassConventions:
         The mass function of the run. The Eddington slope is that of the default one, so that rival
         models are fitted to the same data. The exception is "sheth_tormen": the model of Harrison &
         Coles owes nothing to later work, and uses its own.
-
-    Raises
-    ------
-    InputError
-        If an attribute has the wrong type, or the scatter is above `MAX_SCATTER`.
     """
 
     eddington_corrected: bool

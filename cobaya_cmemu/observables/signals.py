@@ -87,9 +87,9 @@ class Signal(Observable[SignalParameters]):
     @property
     def least_signal(self) -> float:
         """The mean xi of the weakest halo that can be detected."""
-        return float(self.mean_signal(self.min_true_signal))
+        return float(self._mean_signal(self.min_true_signal))
 
-    def mean_signal(self, zeta: ArrayLike) -> Array:
+    def _mean_signal(self, zeta: ArrayLike) -> Array:
         """Return the mean xi of haloes with true signals `zeta`."""
         return np.sqrt(np.square(zeta) + self.search_freedom)
 
@@ -132,7 +132,7 @@ class Signal(Observable[SignalParameters]):
         """Draw xi for each halo that is strong enough to be detected at all."""
         zeta, signal = np.exp(y), np.full(len(y), -np.inf)
         seen = zeta >= self.min_true_signal
-        signal[seen] = rng.normal(self.mean_signal(zeta[seen]))
+        signal[seen] = rng.normal(self._mean_signal(zeta[seen]))
         return signal, np.ones(len(y))
 
     def lowered(self, value: float) -> float | None:

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeAlias
 
+import numpy as np
 from cobaya.log import LoggedError, NoLogging
 from cobaya.model import Model, get_model
 from cobaya.tools import deepcopy_where_possible, resolve_packages_path
@@ -43,10 +44,23 @@ def quietly() -> Iterator[None]:
         yield
 
 
+def _as_entry(entry: object) -> object:
+    """Replace an instance of ours by its class and options, since a run opens several models."""
+    instance = entry.get("external") if isinstance(entry, Mapping) else entry
+    if not isinstance(instance, Component):
+        return entry
+    defaults = instance.get_defaults()
+    options = {key: getattr(instance, key) for key in defaults.keys() - {"params", "version"}}
+    changed = {key: x for key, x in options.items() if not np.array_equal(x, defaults[key])}
+    return changed | {"external": type(instance)}
+
+
 def read_run(run: RunInput) -> InputDict:
     """Return a copy of a run's options. If they name no packages path, `packages` serves."""
     if isinstance(run, Mapping):
         info = deepcopy_where_possible(run)
+        for block in filter(None, map(info.get, ("theory", "likelihood"))):
+            block.update({name: _as_entry(entry) for name, entry in block.items()})
     elif not isinstance(info := yaml_load_file(str(existing_file(run, "YAML file"))), dict):
         raise InputError(f"{run} is not the YAML file of a Cobaya run.")
     if not resolve_packages_path(info) and Path("packages/data").is_dir():

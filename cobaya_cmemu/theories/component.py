@@ -40,6 +40,7 @@ class Component(Theory):
 
     outside: str
     version: str
+    _run: Run
     _at_resume_prefer_new: ClassVar[list[str]] = ["version", "outside", "speed", "independent_of"]
     _recorded_options: ClassVar[tuple[str, ...]] = ()
     _same_model_since: ClassVar[str] = "0.2.0"
@@ -106,6 +107,10 @@ class Component(Theory):
 
     def connect(self, provider: Provider) -> None:
         """Learn of the run. Another component may call this, if it needs us before Cobaya has."""
+        if hasattr(self, "_run") and self._run.model is not provider.model:
+            raise LoggedError(
+                self.log, "This instance is set up for another model. Make a new one for each."
+            )
         super().initialize_with_provider(provider)
         self._run = Run(provider.model)
         self._run.bounds |= {name: (value, value) for name, value in self._own_values.items()}
