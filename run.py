@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Set up .venv beside this file, then run one job in it.
 
-python3 run.py                       sample yaml/spt_fnl_w.yaml, then plot it
+python3 run.py                       sample yaml/largest_clusters.yaml, then plot it
 python3 run.py yaml/spt_fnl.yaml     the same for another file, with any data that it needs
 python3 run.py test [ARGUMENTS]      pytest
 python3 run.py lint                  ruff and mypy
@@ -46,7 +46,7 @@ def install(extra=""):
     stamp.write_bytes(wanted)
 
 
-def main(job=str(ROOT / "yaml/spt_fnl_w.yaml"), *arguments):
+def main(job=str(ROOT / "yaml/largest_clusters.yaml"), *arguments):
     """Install what a job needs, and run it."""
     if job == "test":
         install("test,mpi" if shutil.which("mpirun") else "test")

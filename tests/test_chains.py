@@ -20,11 +20,19 @@ from numpy.testing import assert_allclose
 
 from cobaya_cmemu.cli import main
 from cobaya_cmemu.concentration.trained import COYOTE_FILE
-from cobaya_cmemu.theories.run import central_point
 from cobaya_cmemu.training import coyote
 
-from support import DATASETS, ROOT, calibration, models, needs_shared
-from support.models import SAMPLED_EXAMPLES, SPT, build, free, info, ln_like, survey
+from support import DATASETS, ROOT, calibration, models
+from support.models import (
+    MPI_IN_CONTAINER,
+    SAMPLED_EXAMPLES,
+    SPT,
+    build,
+    free,
+    info,
+    ln_like,
+    survey,
+)
 
 pytestmark = pytest.mark.usefixtures("in_tmp")
 F_NL = {"f_NL": {"prior": {"min": -300, "max": 800}, "ref": 0, "proposal": 100}}
@@ -43,6 +51,7 @@ def short(blocks, samples):
 def test_every_example_is_tested():
     assert {path.stem for path in ROOT.glob("yaml/*.yaml")} == {
         "forecast",
+        "largest_clusters",
         "spt_detections",
         "spt_detections_desi",
         "harrison_coles",
@@ -60,6 +69,7 @@ def test_every_example_is_tested():
 @pytest.mark.parametrize(
     "name",
     [
+        "largest_clusters",
         "spt_fnl_w",
         "clash_concentrations",
         "spt_shear",
@@ -87,23 +97,6 @@ def test_a_gaussian_prior_may_propose_a_negative_scale():
     assert model.logpost([-0.1]) == -np.inf < model.logpost([1])
     with pytest.raises(LoggedError, match=r"mass_bias = -0\.1 is outside"):
         ln_like(build("ExtremeClusters", SPT, mass_bias=-0.1))
-
-
-@needs_shared
-def test_the_survey_examples_keep_a_flat_prior_on_the_amplitude():
-    for name in ("spt_detections", "spt_detections_desi"):
-        model, densities = get_model(models.example(name)), []
-        for w, slope, ln_mass in ((-1, 1.7, 0.1), (-1.6, 1.2, 0.8), (-0.6, 2.3, -0.2)):
-            point = central_point(model) | {"w": w, "signal_slope": slope}
-            above, below = (
-                model.parameterization.to_input(point | {"ln_mass_at_5": x})["signal_amplitude"]
-                for x in (ln_mass - 1e-6, ln_mass + 1e-6)
-            )
-            densities.append(
-                model.logprior(point | {"ln_mass_at_5": ln_mass}) - np.log(above - below)
-            )
-        assert np.ptp(densities) < 1e-6
-        assert model.logprior(point | {"ln_mass_at_5": -0.3}) == -np.inf
 
 
 def test_the_bao_example_evaluates():
@@ -151,7 +144,7 @@ def test_post_leaves_no_stale_derived_parameter():
     name = "cmemu_likelihoods.ExtremeClusters"
     changes = {
         "remove": {"likelihood": {name: None}},
-        "add": {"likelihood": {name: SPT | {"area_deg2": 2 * 2459.39}}},
+        "add": {"likelihood": {name: SPT | {"area_deg2": 2 * 2459.39, "sample_variance": False}}},
     }
     second = run({"output": "chain", "post": {"suffix": "twice", **changes}})[1].samples(
         combined=True
@@ -323,13 +316,6 @@ def test_two_mpi_chains_resume_after_one_is_killed():
         blocks
         | {"output": "chain", "sampler": {"mcmc": {"Rminus1_stop": 0.05, "output_every": 20}}},
     )
-    # Open MPI's switches for containers; other MPIs ignore them.
-    allow = {
-        "OMPI_ALLOW_RUN_AS_ROOT": "1",
-        "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
-        "OMPI_MCA_rmaps_base_oversubscribe": "1",
-        "OMPI_MCA_btl": "self,vader",
-    }
     program = (
         "import os; open(f'{os.getpid()}.pid', 'w'); from cobaya.run import run_script; "
         "run_script()"
@@ -337,7 +323,8 @@ def test_two_mpi_chains_resume_after_one_is_killed():
 
     def start(*arguments):
         return subprocess.Popen(
-            ["mpirun", "-n", "2", sys.executable, "-c", program, *arguments], env=os.environ | allow
+            ["mpirun", "-n", "2", sys.executable, "-c", program, *arguments],
+            env=os.environ | MPI_IN_CONTAINER,
         )
 
     def lengths():

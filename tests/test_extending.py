@@ -14,6 +14,8 @@ from scipy.special import ndtr
 import cmemu_likelihoods
 import cobaya_cmemu
 from cobaya_cmemu import runs
+from cobaya_cmemu.concentration.mass_definitions import mass_definition
+from cobaya_cmemu.mass_function import HaloAbundance
 from cobaya_cmemu.mass_function.gaussian import GaussianAbundance
 
 from oracles import brute_force
@@ -180,7 +182,7 @@ def test_a_miscentred_einasto_profile(one_file, in_tmp):
 
 def test_components_may_be_instances():
     lenses = {"dataset": "clash"}
-    blocks = info("ExtremeClusters", SPT, **free("f_NL"))
+    blocks = info("ExtremeClusters", SPT, exact=False, **free("f_NL"))
     blocks["likelihood"]["cmemu_likelihoods.ClusterConcentrations"] = lenses
     theories = (cobaya_cmemu.FastCosmology, cobaya_cmemu.Concentration, cobaya_cmemu.MassFunction)
     instances = {
@@ -225,3 +227,19 @@ def test_an_instance_serves_one_model_but_any_number_of_runs(one_file):
     get_model(blocks)
     with pytest.raises(LoggedError, match="set up for another model"):
         get_model(blocks)
+
+
+def test_an_instance_keeps_the_default_parameters_of_its_class():
+    class Biased(cmemu_likelihoods.ExtremeClusters):
+        params = {"mass_bias": 0.8}  # noqa: RUF012
+
+    blocks = info("ExtremeClusters", SPT, exact=False)
+    by_instance = get_model(blocks | {"likelihood": {"mine": Biased(SPT)}})
+    by_name = get_model(info("ExtremeClusters", SPT, exact=False, mass_bias=0.8))
+    assert ln_like(by_instance) == ln_like(by_name)
+
+
+def test_a_factor_sees_the_redshifts_of_a_table_that_lenses_interpolate(cosmo):
+    table = HaloAbundance(cosmo).table((0.2, 0.8), mass_definition("vir"))
+    between = table.interpolated(np.array([[0.5, 0.5], [0, 1]]))(np.full((2, 1), 33.0))
+    assert_allclose(np.expm1(between.ln1pz[:, 0]), [np.sqrt(1.2 * 1.8) - 1, 0.8])

@@ -11,6 +11,7 @@ theory:
 likelihood:
   cmemu_likelihoods.ExtremeClusters:
     dataset: spt_sz_2500d
+    parameters: true
 
 params:
   # Flat and symmetric, and far wider than the CMB allows. It ends where the skewness reaches 0.3,
@@ -25,12 +26,6 @@ params:
     ref: {dist: norm, loc: 0.8, scale: 0.01}
     proposal: 0.01
     latex: \sigma_8
-  # SPT fitted its masses to the abundance at a fixed cosmology, so a bias of exactly 1 would only
-  # give that cosmology back. This prior allows 15% in mass, and stops at four times that.
-  mass_bias:
-    prior: {dist: truncnorm, loc: 1, scale: 0.15, min: 0.4, max: 1.6}
-    ref: {dist: norm, loc: 1, scale: 0.02}
-    proposal: 0.03
   # Planck 2018.
   H0: 67.36
   ombh2: 0.02237

@@ -11,6 +11,7 @@ theory:
 likelihood:
   cmemu_likelihoods.ExtremeClusters:
     dataset: spt_sz_2500d
+    parameters: true
   # This is bao.sixdf_2011_bao, whose one measurement comes with Cobaya, so it needs no download.
   # After cobaya-install, any of Cobaya's CMB likelihoods can stand here too. BAO alone needs no
   # CAMB: see spt_fnl_w_desi.
@@ -29,12 +30,6 @@ params:
     ref: {dist: norm, loc: 0.8, scale: 0.01}
     proposal: 0.01
     latex: \sigma_8
-  # SPT fitted its masses to the abundance at a fixed cosmology, so a bias of exactly 1 would only
-  # give that cosmology back. This prior allows 15% in mass, and stops at four times that.
-  mass_bias:
-    prior: {dist: truncnorm, loc: 1, scale: 0.15, min: 0.4, max: 1.6}
-    ref: {dist: norm, loc: 1, scale: 0.02}
-    proposal: 0.03
   # Both are centred on Planck 2018, and broad enough for any current measurement. The edges keep
   # omch2 inside the range of the emulator.
   omegam:

@@ -8,7 +8,9 @@ theory:
 likelihood:
   cmemu_likelihoods.ExtremeClusters:
     dataset: spt_sz_2500d
+    parameters: true
   cmemu_likelihoods.Planck2018Prior:
+    parameters: true
 
 params:
   # Flat and symmetric, and far wider than the CMB allows. It ends where the skewness reaches 0.3,
@@ -23,48 +25,6 @@ params:
     ref: {dist: norm, loc: -1, scale: 0.05}
     proposal: 0.2
     latex: w
-  # SPT fitted its masses to the abundance at a fixed cosmology, so a bias of exactly 1 would only
-  # give that cosmology back. This prior allows 15% in mass, and stops at four times that.
-  mass_bias:
-    prior: {dist: truncnorm, loc: 1, scale: 0.15, min: 0.4, max: 1.6}
-    ref: {dist: norm, loc: 1, scale: 0.02}
-    proposal: 0.06
-  # The five parameters that Planck2018Prior constrains. Their own priors are flat, and end about
-  # five of its standard deviations out.
-  ombh2:
-    prior: {min: 0.0216, max: 0.0231}
-    ref: {dist: norm, loc: 0.02236, scale: 0.0001}
-    proposal: 0.0001
-    latex: \Omega_b h^2
-  omch2:
-    prior: {min: 0.1134, max: 0.127}
-    ref: {dist: norm, loc: 0.1202, scale: 0.001}
-    proposal: 0.0008
-    latex: \Omega_c h^2
-  theta_MC_100:
-    prior: {min: 1.0393, max: 1.0425}
-    ref: {dist: norm, loc: 1.0409, scale: 0.0002}
-    proposal: 0.0003
-    drop: true
-    latex: 100\theta_\mathrm{MC}
-  logA:
-    prior: {min: 2.96, max: 3.13}
-    ref: {dist: norm, loc: 3.045, scale: 0.01}
-    proposal: 0.016
-    drop: true
-    latex: \ln(10^{10} A_s)
-  ns:
-    prior: {min: 0.943, max: 0.987}
-    ref: {dist: norm, loc: 0.9649, scale: 0.003}
-    proposal: 0.003
-    latex: n_s
-  cosmomc_theta: {value: "lambda theta_MC_100: theta_MC_100 / 100", derived: false}
-  As: {value: "lambda logA: 1e-10 * np.exp(logA)", derived: false}
-  # Derived.
-  H0: {latex: H_0}
-  omegam: {latex: \Omega_m}
-  sigma8: {latex: \sigma_8}
-  S8: {latex: S_8}
 
 sampler:
   mcmc:

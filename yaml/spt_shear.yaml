@@ -8,23 +8,9 @@ theory:
 likelihood:
   cmemu_likelihoods.ClusterShear:
     dataset: spt_megacam
+    parameters: true
 
 params:
-  # Dietrich et al. (2019) find this on simulations. The error also holds that of the shear.
-  lensing_bias:
-    prior: {dist: norm, loc: 0.938, scale: 0.056}
-    ref: {dist: norm, loc: 0.938, scale: 0.02}
-    proposal: 0.04
-  # From the same simulations.
-  lensing_scatter:
-    prior: {dist: norm, loc: 0.214, scale: 0.04}
-    ref: {dist: norm, loc: 0.214, scale: 0.02}
-    proposal: 0.04
-  # The error of the concentration model, which all the clusters share.
-  shear_c_bias:
-    prior: {dist: norm, loc: 1, scale: 0.06}
-    ref: {dist: norm, loc: 1, scale: 0.03}
-    proposal: 0.06
   # Flat, so that lensing alone calibrates the SZ masses.
   mass_bias:
     prior: {min: 0.5, max: 2.0}

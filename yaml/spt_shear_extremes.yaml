@@ -12,6 +12,7 @@ likelihood:
   # It scores the shear given the SZ masses, so the two likelihoods count nothing twice.
   cmemu_likelihoods.ClusterShear:
     dataset: spt_megacam
+    parameters: true
 
 params:
   # Flat and symmetric, and far wider than the CMB allows. It ends where the skewness reaches 0.3,
@@ -26,21 +27,6 @@ params:
     ref: {dist: norm, loc: 0.8, scale: 0.01}
     proposal: 0.01
     latex: \sigma_8
-  # Dietrich et al. (2019) find this on simulations. The error also holds that of the shear.
-  lensing_bias:
-    prior: {dist: norm, loc: 0.938, scale: 0.056}
-    ref: {dist: norm, loc: 0.938, scale: 0.02}
-    proposal: 0.04
-  # From the same simulations.
-  lensing_scatter:
-    prior: {dist: norm, loc: 0.214, scale: 0.04}
-    ref: {dist: norm, loc: 0.214, scale: 0.02}
-    proposal: 0.04
-  # The error of the concentration model, which all the clusters share.
-  shear_c_bias:
-    prior: {dist: norm, loc: 1, scale: 0.06}
-    ref: {dist: norm, loc: 1, scale: 0.03}
-    proposal: 0.06
   # Flat, so that lensing alone calibrates the SZ masses.
   mass_bias:
     prior: {min: 0.5, max: 2.0}
@@ -76,14 +62,5 @@ prior:
 sampler:
   mcmc:
     Rminus1_stop: 0.02
-    # A chain mixes a little faster with this than with Cobaya's 2.4.
-    proposal_scale: 1.8
-    # From slow to fast, so that each step recomputes as little as it can.
-    blocking:
-      - [1, [omegam, H0]]
-      - [1, [sigma8]]
-      - [1, [shear_c_bias]]
-      - [1, [f_NL, mass_bias]]
-      - [1, [lensing_bias, lensing_scatter]]
 
 output: chains/spt_shear_extremes

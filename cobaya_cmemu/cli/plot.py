@@ -1,36 +1,78 @@
 """`cmemu plot`."""
 
 import argparse
+import math
 import sys
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, cast
 
 from ..checks import Row
+from ..errors import InputError
 from ..files import free_path
 from .arguments import Commands, Parser, add_command
 from .output import free_picture, print_table, write_picture, write_table
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
     from ..runs import Chain
 
 
+def _rounded(row: Row) -> Row:
+    """Give a row's values the digits that its sd deserves, and star any that an edge sets."""
+    deviation = cast(float, row["sd"])
+    decimals = 1 - math.floor(math.log10(deviation)) if deviation > 0 else 4
+    shown = dict(row)
+    for key in ("mean", "sd", "68% low", "68% high", "95% low", "95% high"):
+        # Adding zero turns -0 into 0.
+        value = round(cast(float, row[key]), decimals) + 0.0
+        star = "*" * (key.partition("% ")[2] in str(row["cut by prior"]).replace(",", "").split())
+        shown[key] = (
+            f"{value:.{max(decimals, 0)}f}" if -6 < decimals < 8 else f"{value:.6g}"
+        ) + star
+    ratio = row["sd / prior sd"]
+    return shown | {"sd / prior sd": ratio and f"{ratio:.2f}"}
+
+
 def _print_limits(rows: Sequence[Row]) -> None:
-    """Mark the limits on a side where the posterior reaches the edge of the prior."""
-    shown = []
-    for row in rows:
-        sides = [side for side in ("low", "high") if side in str(row["cut by prior"])]
-        keys = (f"{level}% {side}" for level in (68, 95) for side in sides)
-        shown.append(row | {key: f"{row[key]:.4g}*" for key in keys})
-    print_table(shown)
-    if shown != list(rows):
+    print_table(shown := [_rounded(row) for row in rows])
+    if any(
+        str(row["95% low"]).endswith("*") or str(row["95% high"]).endswith("*") for row in shown
+    ):
         of_range = any("range" in str(row["cut by prior"]) for row in rows)
         edge = "a model's range or of the prior" if of_range else "the prior"
         print(f"* The edge of {edge} sets this, so it is no limit from the data.")
 
 
+def _print_sources(chain: "Chain") -> None:
+    """Say in one line what sets each limit."""
+    parts = (
+        f"{name} by {' + '.join(each) or 'no one likelihood'}"
+        for name, each in chain.sources().items()
+    )
+    print(f"Limits are set: {'; '.join(parts)}.")
+
+
+def pictures(
+    chain: "Chain", path: Path, names: Sequence[str] | None = None
+) -> dict[Path, "Figure"]:
+    """Draw a chain's triangle for this `path`, and beside it any surveys' largest clusters."""
+    figures = {path: chain.triangle(names)}
+    try:
+        if largest := chain.largest_haloes():
+            figures[path.with_suffix(f".largest{path.suffix}")] = largest
+    except InputError as error:
+        # A chain still plots after its catalogue has gone.
+        print("The clusters are not drawn.", *str(error).split(), file=sys.stderr)
+    return figures
+
+
 def print_limits(chain: "Chain", names: Sequence[str] | None = None) -> list[Row]:
     """Print a chain's limits on some parameters, with any warnings, and return them."""
     _print_limits(rows := chain.limits(names))
+    if chain.converged:
+        _print_sources(chain)
     if notice := chain.floor_warning():
         print(notice)
     if not chain.converged:
@@ -45,8 +87,9 @@ def add_burn_in(parser: Parser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    """Draw a chain's triangle plot and print its limits, through GetDist.
+    """Draw a chain's triangle plot and its largest clusters, and print its limits.
 
+    In the triangle, dashed lines mark LCDM and red ones the edges of the priors.
     `sd / prior sd` shows how much the data narrowed each prior: 1 means not at all.
     `cut by prior` names any edge of the prior, or of a model's range, that the posterior reaches.
     """
@@ -57,10 +100,11 @@ def run(arguments: argparse.Namespace) -> None:
     chain.record()
     picture = free_picture(arguments.output or chain.path("png"), arguments.force)
     table = arguments.table and free_path(arguments.table, arguments.force)
-    figures = {picture: chain.triangle(arguments.params)}
+    figures = pictures(chain, picture, arguments.params)
     for name, figure in (chain.best_fits() if arguments.fit else {}).items():
-        path = picture.with_suffix(f".{file_word(name)}{picture.suffix}")
-        figures[free_picture(path, arguments.force)] = figure
+        figures[picture.with_suffix(f".{file_word(name)}{picture.suffix}")] = figure
+    for path in figures:
+        free_picture(path, arguments.force)
     rows = print_limits(chain, arguments.params)
     if table:
         write_table(rows, table)
@@ -73,7 +117,11 @@ def add_commands(commands: Commands) -> None:
     parser = add_command(commands, "plot", run, "chains/spt_fnl_w --fit")
     parser.add_argument("chain", help="the `output` of the run, or its YAML file")
     parser.add_argument(
-        "-p", "--params", nargs="+", metavar="NAME", help="by default, all sampled ones"
+        "-p",
+        "--params",
+        nargs="+",
+        metavar="NAME",
+        help="by default, it draws those that the data measure",
     )
     parser.add_argument("-o", "--output", metavar="FILE", help="by default CHAIN.png")
     parser.add_argument("--table", metavar="FILE", help="also write the limits as CSV")

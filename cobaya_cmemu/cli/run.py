@@ -3,18 +3,19 @@
 import argparse
 import logging
 import math
+import sys
 import time
 
 from .arguments import Commands, add_command
 from .output import write_picture
-from .plot import print_limits
+from .plot import pictures, print_limits
 
 _SECONDS_BETWEEN_LINES = 10
 _SAMPLES_FOR_VERDICT = 30
 
 
 class _Progress(logging.Filter):
-    """Of Cobaya's hundreds of lines, keeps the warnings and now and then the state of the chain."""
+    """Of Cobaya's hundreds of lines, keeps the warnings and, if there is no bar, some of R-1."""
 
     _last = -math.inf
 
@@ -22,10 +23,14 @@ class _Progress(logging.Filter):
         text = record.getMessage()
         if (
             "Convergence of means" in text
+            and not sys.stderr.isatty()
             and time.monotonic() > self._last + _SECONDS_BETWEEN_LINES
         ):
             self._last = time.monotonic()
             return True
+        # A tuned chain finds its own start.
+        if text.startswith("Reference pdf not defined"):
+            return False
         return record.levelno >= logging.WARNING or text.startswith(
             ("Scoring", "Fitting", "Sampling c")
         )
@@ -35,9 +40,11 @@ def run(arguments: argparse.Namespace) -> None:
     """Fetch the data that a YAML file needs, sample or resume it, plot it, and judge its fit.
 
     Data go to Cobaya's packages path or, if there is none, to the folder `packages`.
+    The chain tunes itself. Under mpirun, each process runs a chain.
     With --force the chain starts again. A file with a line `mock: {seed: 1}` gets any missing
     catalogue from `cmemu mock` first, and with --force a new one.
     """
+    from cobaya import mpi
     from cobaya.log import logger_setup
 
     from .. import runs
@@ -52,14 +59,19 @@ def run(arguments: argparse.Namespace) -> None:
     finally:
         for handler in handlers:
             handler.removeFilter(progress)
+    if not mpi.is_main_process():
+        return
+    # From here on the other processes are done, so Cobaya must not wait for them.
+    mpi.set_mpi_disabled(mpi.more_than_one_process() or mpi.is_disabled())
     with quietly():
         samplers = read_run(arguments.file).get("sampler") or ()
     if {"minimize", "evaluate"} & set(samplers):
         print(f"There is no chain to plot. To see the fit: cmemu report {chain.prefix}")
         return
-    figure = chain.triangle()
+    figures = pictures(chain, chain.path("png"))
     print_limits(chain)
-    write_picture(figure, chain.path("png"))
+    for path, figure in figures.items():
+        write_picture(figure, path)
     if ours(chain.model, required=False):
         verdict = runs.report(chain, samples=_SAMPLES_FOR_VERDICT).verdict
         print(f"{verdict} For every test: cmemu report {chain.prefix}")
@@ -67,6 +79,6 @@ def run(arguments: argparse.Namespace) -> None:
 
 def add_commands(commands: Commands) -> None:
     """Add `run` to argparse's `commands`."""
-    parser = add_command(commands, "run", run, "spt_fnl_w.yaml")
+    parser = add_command(commands, "run", run, "largest_clusters.yaml")
     parser.add_argument("file", help="a YAML file for Cobaya")
     parser.add_argument("-v", "--verbose", action="store_true", help="show all of Cobaya's log")

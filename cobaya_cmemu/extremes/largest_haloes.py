@@ -1,7 +1,7 @@
 """The largest haloes in a box or on the light cone."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TypedDict, Unpack
 
 import numpy as np
@@ -49,6 +49,8 @@ class HaloChoices(MassFunctionModel):
         The model that converts masses, if the mass function lacks the definition `mdef`.
     """
 
+    # Only likelihoods integrate out the fit's error.
+    model_error: bool = field(default=False, init=False)
     mdef: str = "vir"
     scatter: float = 0.0
     stellar_fraction: float | None = None

@@ -11,6 +11,7 @@ from .. import concentration, extremes
 from ..cosmology import Cosmology
 from ..observables.catalogue import Catalogue
 from .canvas import panels
+from .largest import QUANTILES, draw_bands, draw_masses
 
 _WINDOWS = 15
 _MAX_NAMES = 12
@@ -40,12 +41,10 @@ def mass_redshift_plane(
     edges = np.linspace(z_min, z_max, _WINDOWS + 1)
     pairs = itertools.pairwise(edges)
     windows = (extremes.on_light_cone(cosmo, *pair, area_deg2, **options) for pair in pairs)
-    bands = np.array([window.ppf([0.025, 0.16, 0.5, 0.84, 0.975]) for window in windows]).T
+    bands = np.array([window.ppf(QUANTILES) for window in windows]).T
     figure, (ax,) = panels(1, size=(7.5, 5))
     label = rf"largest in each $\Delta z$ = {edges[1] - edges[0]:.2g}: median, 68% and 95%"
-    ax.stairs(bands[2], edges, baseline=None, color="C0", label=label)
-    for low, high in ((0, 4), (1, 3)):
-        ax.stairs(bands[high], edges, baseline=bands[low], fill=True, color="C0", alpha=0.2)
+    draw_bands(ax, edges, bands, "C0", label)
     sigmas = np.array([2, 3, 5])
     curves = extremes.exclusion_mass(
         cosmo, ndtr(-sigmas), edges, area_deg2=area_deg2, z_min=z_min, z_max=z_max, **options
@@ -53,12 +52,7 @@ def mass_redshift_plane(
     for sigma, curve, style in zip(sigmas, curves.T, ("-", "--", ":"), strict=True):
         label = rf"excluded at {sigma}$\sigma$, over the whole survey"
         ax.plot(edges, curve, f"C3{style}", label=label)
-    bars = mass * np.abs(np.expm1([-error, error]))
-    ax.errorbar(z, mass, bars, fmt="ko", markersize=4, linewidth=0.8)
-    # Names are the user's text, in which a dollar sign must not start a formula.
-    for name, x, y in zip(clusters.rows.names[:_MAX_NAMES], z, mass, strict=False):
-        text = ax.annotate(name, (x, y), (5, 4), textcoords="offset points")
-        text.set(fontsize="x-small", parse_math=False, usetex=False)
+    draw_masses(ax, z, mass, error, clusters.rows.names[:_MAX_NAMES], "k")
     ylabel = rf"observed $M_\mathrm{{{options['mdef']}}}\ [M_\odot]$"
     ax.set(
         xlabel="z",

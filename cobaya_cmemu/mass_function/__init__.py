@@ -42,4 +42,6 @@ def dn_dlnM(
     ndarray
         Haloes per comoving Mpc^3 and unit ln M.
     """
-    return HaloAbundance(cosmo, MassFunctionModel(**choices)).dn_dlnM(mass, z, mdef, f_NL)
+    return HaloAbundance(cosmo, MassFunctionModel(model_error=False, **choices)).dn_dlnM(
+        mass, z, mdef, f_NL
+    )

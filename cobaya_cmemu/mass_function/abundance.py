@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +13,7 @@ from ..concentration.mass_definitions import MassDefinition, mass_definition
 from ..cosmology import Cosmology
 from ..numerics.arrays import Array, ArrayLike, in_chunks
 from ..numerics.caching import RecentResults
-from .factor import AbundanceFactor, Peaks
+from .factor import ERROR_TERMS, AbundanceFactor, Peaks
 from .gaussian import GaussianAbundance, GaussianTable
 from .model import MassFunctionModel
 from .non_gaussianity import NEAR_FLOOR
@@ -67,6 +67,18 @@ class HaloAbundance:
     def with_parameters(self, **parameters: float) -> "HaloAbundance":
         """Return the mass function with some `parameters` of its factor changed, such as f_NL."""
         return self.with_factor(replace(self.factor, **parameters))
+
+    @property
+    def error_widths(self) -> list[float]:
+        """The widths of the `ERROR_TERMS`, with 0 for any that is given or is taken as exact."""
+        widths = zip(ERROR_TERMS, self.choices.fit.error, strict=True)
+        unknown = self.choices.model_error
+        return [x * (unknown and getattr(self.factor, name) is None) for name, x in widths]
+
+    def with_error(self, terms: Iterable[float]) -> "HaloAbundance":
+        """Return the mass function with some values added to its three `ERROR_TERMS`."""
+        pairs = zip(ERROR_TERMS, terms, strict=True)
+        return self.with_parameters(**{k: (getattr(self.factor, k) or 0) + x for k, x in pairs})
 
     def dn_dlnM(
         self, mass: ArrayLike, z: ArrayLike, mdef: str = "vir", f_NL: float | None = None

@@ -27,6 +27,9 @@ UNCOVERED_SHARE = 1e-3
 _CONVERSION_RANGE = (MASS_RANGE[0] * math.exp(-0.9), MASS_RANGE[1] * math.exp(1.5))
 # Cubic splines with knots this far apart in ln M hold ln dn/dln M to about 1e-4.
 _KNOT_SPACING = 0.3
+# -dln M/dln threshold of an NFW halo at 3.5 scale radii. It gives a rough virial mass without c(M,
+# z).
+_MASS_PER_THRESHOLD = 0.38
 
 
 @cache
@@ -173,6 +176,9 @@ class GaussianAbundance:
         ln_gaussian = ln_f + np.log(-self.cosmo.rho_cb * slope) + (ln_jacobian - ln_mass)
         if ln_virial_mass is not ln_mass:
             ln_sigma, slope = self.cosmo.ln_sigma_and_slope(ln_virial_mass, ln1pz)
+        if not self.choices.fit.only_virial:
+            excess = threshold - VIRIAL.ln_threshold(self.cosmo, ln1pz)
+            ln_mass = ln_mass + _MASS_PER_THRESHOLD * excess
         values = [ln_gaussian, ln_mass + 0 * ln_sigma, COLLAPSE_THRESHOLD * np.exp(-ln_sigma)]
         if self.choices.skewness == "constant":
             return values

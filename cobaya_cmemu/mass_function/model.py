@@ -7,7 +7,7 @@ import numpy as np
 
 from ..concentration.mass_definitions import VIRIAL, MassDefinition
 from ..cosmology import Cosmology
-from ..errors import InputError, one_of
+from ..errors import InputError, boolean, one_of
 from ..numerics.arrays import Array
 from .multiplicity import MULTIPLICITIES, Multiplicity
 from .non_gaussianity import CORRECTIONS, Correction
@@ -26,16 +26,20 @@ class MassFunctionModel:
         The correction: "log_edgeworth", "lmsv", "maggiore_riotto" or "mvj".
     skewness : str
         "constant" sets sigma S_3 = 3e-4 f_NL. "spectrum" computes it from the local bispectrum.
+    model_error : bool
+        Whether the likelihoods of counts integrate out the fit's own error, or take it as exact.
     """
 
     model: str = "castro23"
     non_gaussianity: str = "log_edgeworth"
     skewness: str = "constant"
+    model_error: bool = True
 
     def __post_init__(self) -> None:
         one_of("mass function model", self.model, MULTIPLICITIES)
         one_of("non_gaussianity", self.non_gaussianity, CORRECTIONS)
         one_of("skewness", self.skewness, ("constant", "spectrum"))
+        boolean("model_error", self.model_error)
 
     @property
     def correction(self) -> Correction:

@@ -50,10 +50,12 @@ class Multiplicity:
     """A fit, with its highest redshift and the ranges of any parameters that it limits.
 
     `ln_threshold` takes a requested definition, the cosmology and ln(1 + z), and gives the nearest
-    threshold that the fit has. Friends-of-friends masses count as virial.
+    threshold that the fit has. Friends-of-friends masses count as virial. `error` holds the widths
+    of the three terms of its own error, which `python3 run.py validation model_error` measures.
     """
 
     ln_f: Callable[[Haloes], Array]
+    error: tuple[float, float, float]
     ln_threshold: Callable[[MassDefinition, Cosmology, Array], Array | float] = _virial
     z_max: float = math.inf
     ranges: Mapping[str, Range] = field(default_factory=dict)
@@ -275,15 +277,15 @@ def bocquet16(haloes: Haloes) -> Array:
 
 
 MULTIPLICITIES = {
-    "castro23": Multiplicity(castro23),
-    "sheth_tormen": Multiplicity(sheth_tormen),
-    "press_schechter": Multiplicity(press_schechter),
-    "jenkins01": Multiplicity(jenkins01),
-    "reed03": Multiplicity(reed03),
-    "maggiore_riotto": Multiplicity(maggiore_riotto),
-    "tinker08": Multiplicity(tinker08, _tinker_threshold, z_max=3.0),
-    "despali16": Multiplicity(despali16, _despali_threshold),
+    "castro23": Multiplicity(castro23, (0.12, 0.13, 0.35)),
+    "sheth_tormen": Multiplicity(sheth_tormen, (0.38, 0.25, 0.43)),
+    "press_schechter": Multiplicity(press_schechter, (0.77, 0.52, 1.98)),
+    "jenkins01": Multiplicity(jenkins01, (0.34, 0.15, 0.32)),
+    "reed03": Multiplicity(reed03, (0.15, 0.13, 0.4)),
+    "maggiore_riotto": Multiplicity(maggiore_riotto, (0.17, 0.12, 0.49)),
+    "tinker08": Multiplicity(tinker08, (0.1, 0.06, 0.23), _tinker_threshold, z_max=3.0),
+    "despali16": Multiplicity(despali16, (0.1, 0.12, 0.19), _despali_threshold),
     "bocquet16": Multiplicity(
-        bocquet16, _bocquet_threshold, z_max=2.0, ranges={"omegam": (0.1, 0.5)}
+        bocquet16, (0.11, 0.06, 0.33), _bocquet_threshold, z_max=2.0, ranges={"omegam": (0.1, 0.5)}
     ),
 }

@@ -1,5 +1,6 @@
 """What a run has stored: its chains or its minimum, as Cobaya and GetDist find them."""
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -28,6 +29,19 @@ if TYPE_CHECKING:
 BURN_IN = 0.3
 _MIN_SAMPLES, _LOWEST_SAMPLES = 20, 5
 _OWN_FILE = re.compile(r"(\.minimize)?\.?(updated|input)\.yaml$|\.\d+\.txt$")
+
+LCDM = {"f_NL": 0.0, "w": -1.0, "wa": 0.0}
+_OF_THE_CMB = ("ombh2", "omch2", "ns", "theta_MC_100", "cosmomc_theta", "logA", "As")
+# The data measure a parameter if they cut its sd to this share of the prior's, and a likelihood
+# helps if the sd would grow by this factor without it.
+_NARROWED, _WIDENED = 0.7, 1.15
+
+
+def _short_name(name: str, options: InputDict) -> str:
+    """Call a likelihood by the user's name for it, or else by its data set or its class."""
+    return (
+        (options.get("dataset") or name.rpartition(".")[2]) if name.startswith("cmemu_") else name
+    )
 
 
 def prefix_of(info: InputDict) -> str | None:
@@ -201,12 +215,52 @@ class Chain:
                 return floor_notice(name, "the lower limit on f_NL")
         return None
 
+    @cached_property
+    def measured(self) -> list[str]:
+        """The sampled parameters that the data measure, and always f_NL, w and wa.
+
+        Those that mostly return their prior are left out, and so are the five of the CMB prior.
+        """
+        names = self.parameters()
+        beside_cmb = any("Planck2018Prior" in x for x in self.record()["likelihood"])
+        with quietly():
+            widths = limits.prior_widths(self.record())
+
+        def narrowed(name: str) -> bool:
+            ratio = self.samples.std(name) / (widths[name] or math.inf)
+            return ratio < _NARROWED and not (beside_cmb and name in _OF_THE_CMB)
+
+        return [name for name in names if name in LCDM or narrowed(name)] or names
+
+    def sources(self) -> dict[str, list[str]]:
+        """Name the likelihoods without which each `measured` parameter would be much less so."""
+        likelihoods = self.record()["likelihood"]
+        labels = [_short_name(*each) for each in likelihoods.items()]
+        factors = limits.widening_without(self.samples, list(likelihoods))
+        return {
+            name: [label for label, x in zip(labels, factors[name], strict=True) if x > _WIDENED]
+            for name in self.measured
+        }
+
     def triangle(self, names: Sequence[str] | None = None) -> "Figure":
-        """Draw the posterior of some parameters, which by default are the sampled ones."""
+        """Draw the posterior of some parameters, which by default are the `measured` ones."""
         from ..figures.posteriors import triangle
 
         with quietly():
-            return triangle(self.samples, self.parameters(names))
+            return triangle(self.samples, self.parameters(names or self.measured), LCDM)
+
+    def largest_haloes(self) -> "Figure | None":
+        """Draw any surveys' clusters against the largest haloes, at the most probable point."""
+        from ..figures.largest import against_largest
+
+        with quietly():
+            evaluate(self.model, self.points(1)[0])
+            surveys = {
+                _short_name(name, vars(each)): (each.windows(), each.current_point())
+                for name, each in ours(self.model, required=False).items()
+                if each.windows()
+            }
+            return against_largest(surveys) if surveys else None
 
     def best_fits(self) -> dict[str, "Figure"]:
         """Draw each cluster likelihood's fit at the most probable point, under its name."""

@@ -15,6 +15,7 @@ from scipy.special import softmax
 
 from ..checks import Row
 from ..numerics.arrays import Array
+from ..numerics.peaks import fitted_curvature
 from ..theories.component import Component
 
 if TYPE_CHECKING:
@@ -72,7 +73,7 @@ def _reaches(density: Density1D, edge: float) -> bool:
     return on_grid and density.P[nearest] > _NEGLIGIBLE * density.P.max()
 
 
-def _prior_widths(info: InputDict) -> dict[str, float | None]:
+def prior_widths(info: InputDict) -> dict[str, float | None]:
     """Give the sd of each sampled parameter under its own prior and those of the block `prior`."""
     parameters = Parameterization(info["params"])
     # A chain's record keeps a prior that was given as text, but not a Python function.
@@ -104,7 +105,7 @@ def summarise(
     settled: bool,
 ) -> list[Row]:
     """Give the rows of `Chain.limits`. Only a `settled` chain shows which edges it reaches."""
-    prior_sd, rows = _prior_widths(info), []
+    prior_sd, rows = prior_widths(info), []
     for name in names:
         row = {"parameter": name, "mean": samples.mean(name), "sd": samples.std(name)}
         for level in (68, 95):
@@ -116,3 +117,30 @@ def summarise(
             cuts += [own] * (not cuts or own not in ("no", "unknown"))
         rows.append(row | {"cut by prior": ", ".join(cuts) or None})
     return rows
+
+
+def widening_without(samples: MCSamples, likelihoods: Sequence[str]) -> dict[str, Array]:
+    """Estimate by what factor each sampled parameter's sd would grow without each likelihood.
+
+    With C the posterior's covariance, and F the curvature of a quadratic that is fitted to one
+    -ln L over the samples, the covariance without that likelihood is (1 / C - F)^-1.
+    """
+    names, rows = (
+        samples.paramNames.getRunningNames(),
+        slice(None, None, samples.numrows // 5000 + 1),
+    )
+    deviations = np.array([samples.std(name) for name in names])
+    offsets = np.column_stack([samples[name] - samples.mean(name) for name in names]) / deviations
+    root = np.linalg.cholesky(np.atleast_2d(np.cov(offsets.T, aweights=samples.weights, ddof=0)))
+    white = np.linalg.solve(root, offsets[rows].T).T
+    factors = []
+    for each in likelihoods:
+        # GetDist drops a column that is constant.
+        chi2 = (
+            samples[f"chi2__{each}"][rows]
+            if samples.paramNames.hasParam(f"chi2__{each}")
+            else 0 * white[:, 0]
+        )
+        shares, axes = np.linalg.eigh(fitted_curvature(white, chi2 / -2))
+        factors.append(np.sqrt((root @ axes) ** 2 @ (1 / (1 - shares.clip(0, 0.99)))))
+    return dict(zip(names, np.transpose(factors), strict=True))

@@ -4,10 +4,16 @@ import contextlib
 import io
 from pathlib import Path
 
+from cobaya import mpi
 from cobaya import run as run_cobaya
 from cobaya.component import get_component_class
+from cobaya.input import update_info
 from cobaya.install import install
-from cobaya.tools import resolve_packages_path
+from cobaya.log import logger_setup
+from cobaya.model import Model
+from cobaya.output import get_output
+from cobaya.sampler import get_sampler
+from cobaya.tools import recursive_update, resolve_packages_path
 from cobaya.typing import InputDict
 
 from ..errors import InputError
@@ -15,6 +21,8 @@ from ..theories.data_component import DataComponent
 from . import mocks
 from .chains import BURN_IN, Chain, prefix_of
 from .inputs import RunInput, cobaya_errors, entries, read_run
+from .progress import progress_bar
+from .tuning import tune
 
 
 def _install_data(info: InputDict) -> None:
@@ -41,11 +49,45 @@ def _install_data(info: InputDict) -> None:
         info["packages_path"] = path
 
 
+@mpi.from_root
+def _prepared(run: RunInput, force: bool) -> InputDict:
+    """Give a run's options, once one process has fetched its data and drawn any mock."""
+    info = read_run(run)
+    if not prefix_of(info):
+        raise InputError("The run has no `output`, so it would leave no chain.")
+    _install_data(info)
+    force = bool(force or info.get("force"))
+    if "mock" in info and mocks.is_due(info, force):
+        # The seed gives the same mock again, so a chain on an earlier one resumes.
+        seed = (info["mock"] or {}).get("seed", 0)
+        info = mocks.mock(run, seed, force=force, resume=True).run
+    return info | {"force" if force or "post" in info else "resume": True}
+
+
+def _run_mcmc(info: InputDict) -> None:
+    """Do as `cobaya.run` does, but tune the sampler between its set-up and its run."""
+    logger_setup(info.get("debug"))
+    stored = {"resume": info.get("resume"), "force": info.get("force")}
+    with mpi.ProcessState("run"), get_output(prefix=info["output"], **stored) as output:
+        full = update_info(info)
+        output.check_and_dump_info(info, full, cache_old=True, ignore_blocks=["sampler"])
+        blocks = map(full.get, ("params", "likelihood", "prior", "theory"))
+        options = {key: info.get(key) for key in ("packages_path", "timing", "stop_at_error")}
+        with Model(*blocks, allow_renames=False, **options) as model:
+            sampler = get_sampler(info["sampler"], model, output, info.get("packages_path"))
+            full = recursive_update(full, model.info()) | {"sampler": {"mcmc": sampler.info()}}
+            output.check_and_dump_info(None, full, check_compatible=False)
+            tune(sampler)
+            with progress_bar(sampler):
+                sampler.run()
+
+
 def sample(run: RunInput, force: bool = False) -> Chain:
     """Fetch the data that a run needs, and sample it or resume its chain.
 
     Data go to Cobaya's packages path or, if there is none, to the folder `packages`. A run with a
-    line `mock: {seed: 1}` first gets any missing catalogue from `mock`.
+    line `mock: {seed: 1}` first gets any missing catalogue from `mock`. Cobaya's
+    `mcmc` is tuned to the posterior. Under MPI, call it from every process.
 
     Parameters
     ----------
@@ -55,15 +97,11 @@ def sample(run: RunInput, force: bool = False) -> Chain:
         Whether to start the chain again, and to draw any mock again.
     """
     with cobaya_errors():
-        info = read_run(run)
-        if not prefix_of(info):
-            raise InputError("The run has no `output`, so it would leave no chain.")
-        _install_data(info)
-        force = bool(force or info.get("force"))
-        if "mock" in info and mocks.is_due(info, force):
-            # The seed gives the same mock again, so a chain on an earlier one resumes.
-            seed = (info["mock"] or {}).get("seed", 0)
-            info = mocks.mock(run, seed, force=force, resume=True).run
-        run_cobaya(info, **{"force" if force or "post" in info else "resume": True})
+        info = _prepared(run, force)
+        other_job = any(map(info.get, ("post", "minimize", "test")))
+        if list(info.get("sampler") or ()) == ["mcmc"] and not other_job:
+            _run_mcmc(info)
+        else:
+            run_cobaya(info)
     skipped = (info.get("post") or {}).get("skip")
     return Chain(str(prefix_of(info)), 0 if skipped else BURN_IN, info.get("packages_path"))

@@ -6,7 +6,8 @@ Lambda of them are expected above the threshold. If k are seen, then
     ln L = Sum_i [ln lambda_i + ln(1 - (i-1)/N)] + (N - k) ln(1 - Lambda/N).
 
 That holds whether the threshold was chosen in advance or is the k-th largest value. For k = 1 it
-is eq. 3 of Harrison & Coles (2011), resolved in redshift. `integrals` gives lambda and Lambda.
+is eq. 3 of Harrison & Coles (2011), resolved in redshift. `integrals` gives lambda and Lambda,
+and `error_budget` integrates L over the mass function's own error and over sample variance.
 """
 
 import math
@@ -16,18 +17,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..checks import Checks
-from ..cosmology import Z_MAX, Cosmology
-from ..errors import InputError, OutOfRange
+from ..cosmology import Cosmology
 from ..mass_function import HaloAbundance, MassFunctionModel
-from ..mass_function.gaussian import GaussianTable
+from ..mass_function.factor import ERROR_TERMS
 from ..numerics.caching import RecentResults
 from ..numerics.counting import at_least, ln_at_least, ln_none_above, ln_orderings
 from ..observables.measurements import Measurements
 from ..observables.observable import RelationParameters
 from ..observables.true_masses import SurveyPoint
 from . import goodness, mocks
-from .integrals import Integrals, Resolution
-from .sample_variance import relative_variance
+from .error_budget import ErrorBudget
+from .groups import WindowGroup
 from .windows import Window
 
 
@@ -42,96 +42,6 @@ class Score:
     ln_likelihood: float
     expected: list[float]
     tail_probability: list[float]
-
-
-class _Group:
-    """Windows that share one relation to mass, and so one table. Their Lambda come first."""
-
-    def __init__(self, windows: list[Window], choices: MassFunctionModel) -> None:
-        self.windows, nodes_per_sd = windows, Resolution.suited_to(choices).nodes_per_sd
-        self._false_above = [each.false_above(np.array([each.threshold]))[0] for each in windows]
-        sums = [
-            window.above(np.array([window.threshold]), nodes_per_sd)._replace(window=number)
-            for number, window in enumerate(windows)
-        ]
-        false_rates = [np.zeros(0)]
-        for number, window in enumerate(windows):
-            if window.lower_limit or not len(window.clusters):
-                continue
-            of_clusters, order = window.intensities(nodes_per_sd)
-            sums += [each._replace(window=number) for each in of_clusters]
-            # Only a candidate with no redshift can be false.
-            false_rates.append((window.clusters.false_rate() * ~window.clusters.confirmed)[order])
-        false_rate = np.concatenate(false_rates)
-        self._doubtful = np.flatnonzero(false_rate)
-        self._ln_false_rate = np.log(false_rate[self._doubtful])
-        self._intensities = slice(len(windows), len(windows) + len(false_rate))
-        # A model that ends early leaves out the clusters past its end, so those must be few.
-        self._cut_short = [
-            each
-            for each in windows
-            if each.z_max < Z_MAX and not each.sharp and each.scored_share[-1]
-        ]
-        sums += [each.above_at(np.array([each.z_max]), nodes_per_sd) for each in self._cut_short]
-        self.integrals = Integrals(windows[0].clusters, sums, choices)
-        self._totals = RecentResults(self._count_all_haloes, 4)
-        self._ln_orderings = RecentResults(ln_orderings, 4 * len(windows))
-
-    def _count_all_haloes(self, cosmo: Cosmology, table: GaussianTable) -> list[float]:
-        """Give each window's N. It enters only at order k^2 / N, so it need not be precise."""
-        per_z2, totals = self.integrals.all_haloes(cosmo, table), []
-        for window in self.windows:
-            (z, dz), area = window.quadrature, window.clusters.fields.whole_area
-            totals.append(area * float((dz * z * z) @ np.interp(z, self.integrals.row_z, per_z2)))
-            if totals[-1] < (k := len(window.clusters)):
-                raise InputError(
-                    "The window from z = {:.6g} to {:.6g} ".format(*window.z_edges)
-                    + f"is too small to hold {k} haloes: {totals[-1]:.3g} are expected of any "
-                    "mass. Check its area and z_edges."
-                )
-        return totals
-
-    def score(self, abundance: HaloAbundance, parameters: RelationParameters) -> Score:
-        """Return the likelihood of these windows."""
-        ln_integrals = self.integrals(abundance, parameters)
-        ln_intensities = ln_integrals[self._intensities]
-        if self._doubtful.size:
-            real = ln_intensities[self._doubtful]
-            ln_intensities[self._doubtful] = np.logaddexp(real, self._ln_false_rate)
-        totals = self._totals(abundance.cosmo, self.integrals.table(abundance))
-        ln_likelihood, counts, tails = float(ln_intensities.sum()), [], []
-        for number, window in enumerate(self.windows):
-            k, expected = len(window.clusters), math.exp(ln_integrals[number])
-            # Sample variance enters as a negative 1/N.
-            inverse = 1 / totals[number]
-            if window.sample_variance:
-                point = SurveyPoint(abundance, parameters)
-                inverse -= relative_variance(window, self.integrals, number, point)
-            counts.append(expected)
-            listed = expected + self._false_above[number]
-            tails.append(float(at_least(listed, k, inverse)) if k else 1.0)
-            if not window.lower_limit:
-                ln_likelihood += float(
-                    self._ln_orderings(k, inverse) + ln_none_above(expected, k, inverse)
-                )
-            elif k:
-                ln_likelihood += float(ln_at_least(np.array(ln_integrals[number]), k, inverse))
-        beyond = ln_integrals[self._intensities.stop :]
-        for window, ln_per_z in zip(self._cut_short, beyond, strict=True):
-            _require_few_beyond(window, math.exp(ln_per_z), sum(counts))
-        return Score(ln_likelihood, counts, tails)
-
-
-def _require_few_beyond(window: Window, per_z: float, expected: float) -> None:
-    """Refuse a point at which the clusters past the models' last redshift rival the noise."""
-    # There the counts fall by a factor of e in about 0.25 of redshift.
-    beyond = 0.25 * per_z * window.scored_share[-1]
-    if beyond > 1 + math.sqrt(expected) / 2:
-        raise OutOfRange(
-            f"The models end at z = {window.z_max:g}, but about {beyond:.0f} clusters beyond that "
-            "would be scored, as candidates or through the errors of their redshifts. The default "
-            f"mass function and concentrations reach z = {Z_MAX:g}."
-        )
 
 
 class CountsLikelihood:
@@ -151,12 +61,16 @@ class CountsLikelihood:
         choices.require_integrable()
         self.choices, self.area_deg2 = choices, windows[0].clusters.fields.whole_area
         self.windows = [replace(each, sample_variance=sample_variance) for each in windows]
-        self._numbers = [
-            [i for i, each in enumerate(scales) if each == scale] for scale in dict.fromkeys(scales)
+        numbers = [
+            [i for i, x in enumerate(scales) if x == scale] for scale in dict.fromkeys(scales)
         ]
-        self._groups = [
-            _Group([self.windows[i] for i in numbers], choices) for numbers in self._numbers
-        ]
+        self._groups = [WindowGroup([self.windows[i] for i in each], choices) for each in numbers]
+        # The groups list the windows in another order.
+        self._grouped = [self.windows[i] for each in numbers for i in each]
+        self._order = np.argsort(np.concatenate(numbers)).tolist()
+        self._false_above = [x.false_above(np.array([x.threshold]))[0] for x in self._grouped]
+        self._budget = ErrorBudget(self._groups)
+        self._ln_orderings = RecentResults(ln_orderings, 4 * len(windows))
         self.table_z = self._groups[-1].integrals.table_z
 
     def score(self, abundance: HaloAbundance, parameters: RelationParameters) -> Score:
@@ -174,15 +88,23 @@ class CountsLikelihood:
         OutOfRange
             If the clusters' true masses are outside the range of the models.
         """
-        scores = [group.score(abundance, parameters) for group in self._groups]
-        if len(scores) == 1:
-            return scores[0]
-        order = np.argsort(np.concatenate(self._numbers))
-        expected, tails = (
-            np.concatenate([getattr(each, name) for each in scores])[order].tolist()
-            for name in ("expected", "tail_probability")
+        fit = self._budget.fit(abundance, parameters)
+        totals = [total for group in self._groups for total in group.all_haloes(abundance)]
+        ln_likelihood, tails = fit.ln_intensities + fit.ln_volume, []
+        for number, window in enumerate(self._grouped):
+            k, inverse, fitted = len(window.clusters), 1 / totals[number], fit.fitted[number]
+            if not window.lower_limit:
+                ln_ways = self._ln_orderings(k, inverse)
+                ln_likelihood += float(ln_ways + ln_none_above(math.exp(fitted), k, inverse))
+            elif k:
+                ln_likelihood += float(ln_at_least(np.array(fitted), k, inverse))
+            listed = fit.expected[number] + self._false_above[number]
+            # A variance of the expected number enters as a negative 1/N.
+            inverse -= fit.variances[number] * (fit.expected[number] / (listed + 1e-300)) ** 2
+            tails.append(float(at_least(listed, k, inverse)) if k else 1.0)
+        return Score(
+            ln_likelihood, *([each[i] for i in self._order] for each in (fit.expected, tails))
         )
-        return Score(sum(each.ln_likelihood for each in scores), expected, tails)
 
     def ln_likelihood(self, cosmo: Cosmology, f_NL: float = 0.0, **parameters: float) -> float:
         """Compute ln L, with the default concentrations.
@@ -194,9 +116,11 @@ class CountsLikelihood:
         f_NL : float
             The amplitude of local non-Gaussianity, in the CMB convention.
         **parameters : float
-            The parameters of the relation to mass, such as `signal_amplitude`.
+            The parameters of the relation to mass, such as `signal_amplitude`, and any term of
+            the fit's error that is not to be integrated out, such as `abundance_bias`.
         """
-        abundance = HaloAbundance(cosmo, self.choices).with_parameters(f_NL=f_NL)
+        given = {name: parameters.pop(name) for name in ERROR_TERMS if name in parameters}
+        abundance = HaloAbundance(cosmo, self.choices).with_parameters(f_NL=f_NL, **given)
         relation = self.windows[0].clusters.observable.parameters(**parameters)
         return self.score(abundance, relation).ln_likelihood
 
@@ -205,9 +129,13 @@ class CountsLikelihood:
     ) -> list[Measurements]:
         """Draw what the survey would find in each window, at a `SurveyPoint`.
 
-        A window is drawn deep enough to rank its entry in `tops`, or else as it is scored.
+        The mass function's error and the structure in each slice are drawn too, if they are
+        integrated out. A window is drawn deep enough to rank its entry in `tops`, or else as it is
+        scored.
         """
         tops = tops or [len(window.clusters) * window.ranked for window in self.windows]
+        if any(widths := point.abundance.error_widths):
+            point = point._replace(abundance=point.abundance.with_error(rng.normal(0, widths)))
         return [
             mocks.draw(each, top, point, rng) for each, top in zip(self.windows, tops, strict=True)
         ]

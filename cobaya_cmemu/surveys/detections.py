@@ -49,7 +49,7 @@ class DetectionsLikelihood(CountsLikelihood):
     choices : MassFunctionModel, optional
         The mass function, and its correction for f_NL.
     sample_variance : bool
-        Whether large-scale structure varies the counts.
+        Whether large-scale structure varies the counts of each slice of redshift.
     z_scatter : float, optional
         The error over 1 + z of the redshifts of clusters that are not listed. By default they have
         the errors of the listed ones.
@@ -76,7 +76,7 @@ class DetectionsLikelihood(CountsLikelihood):
         threshold: float | None = None,
         top: int | None = None,
         choices: MassFunctionModel | None = None,
-        sample_variance: bool = False,
+        sample_variance: bool = True,
         *,
         z_scatter: float | None = None,
         z_limit: float | None = None,

@@ -5,6 +5,9 @@ uniform, and so is the share at lower redshift. Kolmogorov's statistic tests bot
 bins. Its exact p-value, averaged over the chain, is the posterior predictive p-value.
 
 Redshifts are tested as they were measured, and the candidates that have none by their number.
+
+The number of clusters is tested with the variance that the error budget gives it. The shapes are
+tested at the budget's most probable modes, and the size of those modes is a test of its own.
 """
 
 import math
@@ -21,16 +24,17 @@ from ..mass_function import HaloAbundance
 from ..numerics.arrays import Array
 from ..numerics.counting import at_least
 from ..observables.measurements import Measurements
-from ..observables.observable import Nodes
+from ..observables.observable import Nodes, RelationParameters
 from ..observables.true_masses import MassInference, SurveyPoint
+from .error_budget import ErrorBudget
+from .groups import WindowGroup
 from .integrals import Integrals, Resolution, Sums
-from .sample_variance import relative_variance
 from .windows import Window
 
 _VALUES, _REDSHIFT_ROWS = 24, 30
 # N(z) is drawn in bins, and is tested on a finer grid.
 _REDSHIFT_BINS, _STEPS_IN_BIN = 14, 16
-_TESTS = ("N(z)", "N(>value)", "candidates", "counts by field", "counts by depth")
+_TESTS = ("N(z)", "N(>value)", "candidates", "counts by field", "counts by depth", "error budget")
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,8 +119,7 @@ class _Checker:
                 Sums(known.take(some).own_selection(nodes_per_sd), nodes, weights, above=True)
             )
         self._integrals = Integrals(clusters, sums, abundance.choices)
-        # On the likelihood's own redshifts, so that the two have the same sample variance.
-        self._count = window.counter(self.values[:1], abundance.choices)
+        self._budget = ErrorBudget([WindowGroup([window], abundance.choices)])
         self._inference = MassInference(known) if len(known) else None
 
     def _rareness(self, cosmo: Cosmology, stronger_per_z: Array) -> Array:
@@ -128,30 +131,61 @@ class _Checker:
         searched = self._to_measured[:, -1] @ cosmo.volume_element(self._cell_z)
         return -np.expm1(-per_volume * searched)
 
-    def __call__(self, point: SurveyPoint) -> dict[str, Array]:
-        (abundance, parameters, _), window, clusters = point, self.window, self.window.clusters
+    def _counts(self, abundance: HaloAbundance, parameters: RelationParameters) -> list[Array]:
+        """Count the real clusters by value, by cell and by field, and those above each cluster."""
         found = np.exp(self._integrals(abundance, parameters)) + 1e-300
         above, per_z, by_field, stronger_per_z = np.split(found, self._sizes)
-        variance = relative_variance(window, self._count, 0, point)
-        false = window.false_above(self.values)
-        above = above + false
-        at_clusters = np.exp(CubicSpline(self.values, np.log(above))(clusters.value))
+        ln_per_z2 = CubicSpline(self._row_z, np.log(per_z / self._row_z**2))(self._cell_z)
+        return [above, np.exp(ln_per_z2) * self._cell_z**2, by_field, stronger_per_z]
+
+    def _at_clusters(self, above: Array) -> Array:
+        """Interpolate the number above each value to the clusters' own values."""
+        return np.exp(CubicSpline(self.values, np.log(above))(self.window.clusters.value))
+
+    def _shape_tests(
+        self, counts: list[Array], ln_factors: Array, variance: float
+    ) -> dict[str, float]:
+        """Test how the clusters are distributed, given their `_counts` and the slices' factors."""
+        window, clusters, (above, in_cells, by_field, _) = self.window, self.window.clusters, counts
+        by_z, candidates = np.diff(in_cells @ self._to_measured), in_cells @ self._to_candidates
+        before = by_z.sum() + window.with_candidates * candidates
+        if len(ln_factors):
+            middles = (self.z_edges[1:] + self.z_edges[:-1]) / 2
+            by_z = by_z * np.exp(ln_factors[np.searchsorted(window.slice_edges, middles) - 1])
+            candidates *= math.exp(ln_factors[-1])
+        scale = (by_z.sum() + window.with_candidates * candidates) / before
+        above = scale * above + (false := window.false_above(self.values))
         # The last of a ranked list sets the threshold, and so is no free draw above it.
         k, free = len(clusters), np.arange(len(clusters)) < len(clusters) - window.ranked
-        ln_per_z2 = CubicSpline(self._row_z, np.log(per_z / self._row_z**2))(self._cell_z)
-        in_cells = np.exp(ln_per_z2) * self._cell_z**2
-        nearer = in_cells @ self._to_measured
-        shares = np.interp(clusters.z[free & self.confirmed], self.z_edges, nearer / nearer[-1])
+        nearer = np.append(0, by_z.cumsum()) / by_z.sum()
         tests = {
-            "N(z)": _uniformity(shares),
-            "N(>value)": _uniformity(at_clusters[free] / above[0]),
+            "N(z)": _uniformity(np.interp(clusters.z[free & self.confirmed], self.z_edges, nearer)),
+            "N(>value)": _uniformity(self._at_clusters(above)[free] / above[0]),
         }
         if window.with_candidates:
-            share = (in_cells @ self._to_candidates + false[0]) / above[0]
-            tests["candidates"] = float(_share_test((~self.confirmed).sum(), k, share, variance))
+            share = (candidates + false[0]) / above[0]
+            tests["candidates"] = float(_share_test((~self.confirmed).sum(), k, share, 0))
         if len(by_field) > 1:
             in_fields = window.with_candidates * clusters.fields.false_above(self.values[0])
-            tests |= _field_tests(clusters, by_field + in_fields, variance)
+            tests |= _field_tests(clusters, scale * by_field + in_fields, variance)
+        return tests
+
+    def __call__(self, point: SurveyPoint) -> dict[str, Array]:
+        (abundance, parameters, _), window, k = point, self.window, len(self.window.clusters)
+        fit = self._budget.fit(abundance, parameters)
+        (error, ln_factors), counts = fit.modes, self._counts(abundance, parameters)
+        real, in_cells, _, stronger_per_z = counts
+        above = real + window.false_above(self.values)
+        variance = fit.variances[0] * (real[0] / above[0]) ** 2
+        if error.any():
+            counts = self._counts(abundance.with_error(error), parameters)
+        # The fit's error is the same in every field, and only structure sets the fields apart.
+        of_structure = 0.0
+        if window.sample_variance and len(window.clusters.fields.names) > 1:
+            of_structure = self._budget.fit(abundance.with_error(error), parameters).variances[0]
+        tests = self._shape_tests(counts, ln_factors, of_structure)
+        tests |= {"error budget": fit.p_value} if fit.peak else {}
+        at_clusters, nearer = self._at_clusters(above), in_cells @ self._to_measured
         each = np.full((3, k), np.nan)
         if self._inference is not None:
             masses = self._inference(SurveyPoint(abundance, parameters)).summary

@@ -20,7 +20,7 @@ two to four times slower at the other's job: see the benchmark `twins`.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -31,6 +31,7 @@ from ..cosmology import Cosmology
 from ..cosmology.light_cone import FULL_SKY
 from ..errors import OutOfRange, Range
 from ..mass_function import HaloAbundance, MassFunctionModel, Peaks
+from ..mass_function.factor import LN_PIVOT_MASS
 from ..mass_function.gaussian import UNCOVERED_SHARE, GaussianTable
 from ..numerics.arrays import Array
 from ..numerics.caching import RecentResults
@@ -142,6 +143,36 @@ def _rows(z: Array, ln1pz_step: float) -> tuple[Array, Array, Array]:
     return np.expm1(np.linspace(low, high, size)), rows, weights
 
 
+@dataclass(frozen=True, eq=False)
+class Rules:
+    """What turns the coefficients of n into some integrals.
+
+    `weights` has a row for each integral, and sums over y. `to_nodes` interpolates from each
+    integral's rows to its nodes in z. The other arrays are by node, and `owner` names its integral.
+    """
+
+    weights: Array
+    to_nodes: sparse.csr_array
+    owner: Array
+    z: Array
+    ln_z_weights: Array
+
+    @cached_property
+    def first_nodes(self) -> Array:
+        """The first node of each integral."""
+        return np.searchsorted(self.owner, np.arange(len(self.weights)))
+
+    def take(self, integrals: Array) -> "Rules":
+        """Return the rules of some of the integrals, whose numbers must ascend."""
+        nodes = np.flatnonzero(np.isin(self.owner, integrals))
+        cells = np.arange(self.to_nodes.shape[1]).reshape(len(self.weights), -1)[integrals]
+        to_nodes = self.to_nodes[nodes][:, cells.ravel()]
+        owner = np.searchsorted(integrals, self.owner[nodes])
+        return Rules(
+            self.weights[integrals], to_nodes, owner, self.z[nodes], self.ln_z_weights[nodes]
+        )
+
+
 class Integrals:
     """Some fixed integrals of a survey's haloes, which can be evaluated at any point of a chain.
 
@@ -159,20 +190,17 @@ class Integrals:
         self._start = step * (min(each.nodes.y.min() for each in sums) // step - 3)
         self._size = math.ceil((max(each.nodes.y.max() for each in sums) - self._start) / step) + 4
         grid = self._start, step, self._size
-        self._weights = np.concatenate([_spline_weights(s.nodes, s.above, *grid) for s in sums])
-        self._lay_out_redshifts(sums, resolution.ln1pz_step)
+        weights = np.concatenate([_spline_weights(s.nodes, s.above, *grid) for s in sums])
+        self.rules = self._lay_out_redshifts(weights, sums, resolution.ln1pz_step)
         self.table_z = tuple(self.row_z.tolist())
         self._ln_volume = RecentResults(self._ln_volume_element, 3)
         self._grid = RecentResults(self._place, 4)
 
-    def _lay_out_redshifts(self, sums: Sequence[Sums], ln1pz_step: float) -> None:
+    def _lay_out_redshifts(self, in_y: Array, sums: Sequence[Sums], ln1pz_step: float) -> Rules:
         """Choose the rows, and make the matrix that interpolates from them to each node in z."""
         z = np.concatenate([each.z.ravel() for each in sums])
         counts = np.concatenate([np.full(len(each.z), each.z.shape[1]) for each in sums])
-        self._first_nodes = counts.cumsum() - counts
-        self._ln_z_weights = np.log(
-            z * z * np.concatenate([each.z_weights.ravel() for each in sums])
-        )
+        ln_z_weights = np.log(z * z * np.concatenate([each.z_weights.ravel() for each in sums]))
         integral = np.arange(len(counts)).repeat(counts)
         window = np.concatenate([np.full(each.z.size, each.window) for each in sums])
         row_z: list[float] = []
@@ -189,9 +217,8 @@ class Integrals:
             np.concatenate(part, axis=None) for part in zip(*entries, strict=True)
         )
         cells = rows + len(row_z) * integral[nodes]
-        self._to_nodes = sparse.csr_array(
-            (weights, (nodes, cells)), (len(z), len(counts) * len(row_z))
-        )
+        to_nodes = sparse.csr_array((weights, (nodes, cells)), (len(z), len(counts) * len(row_z)))
+        return Rules(in_y, to_nodes, integral, z, ln_z_weights)
 
     def table(self, abundance: HaloAbundance) -> GaussianTable:
         """Return the Gaussian mass function at each of the rows."""
@@ -253,20 +280,44 @@ class Integrals:
         average = haloes[:, 2:] + haloes[:, :-2] + 4 * inner + _TINY
         return self._scattered(grid, 6 * inner * (inner / average))
 
-    def _add_up(self, coefficients: Array, ln_scale: Array) -> Array:
-        by_row = self._weights @ coefficients.T
-        by_row += self._least
+    def _by_node(self, rules: Rules, coefficients: Array, ln_scale: Array) -> Array:
+        """Give ln of each node's part of its integral, with a column for each version of n.
+
+        The `coefficients` are by row, and then by version.
+        """
+        versions = len(coefficients) // len(ln_scale)
+        by_row = rules.weights @ coefficients.T
+        by_row += self._least.repeat(versions)
         with np.errstate(divide="ignore"):
             np.log(by_row, out=by_row)
-        by_row += ln_scale
-        by_node = self._to_nodes @ by_row.ravel() + self._ln_z_weights
-        return np.logaddexp.reduceat(by_node, self._first_nodes)
+        by_row += ln_scale.repeat(versions)
+        return rules.to_nodes @ by_row.reshape(-1, versions) + rules.ln_z_weights[:, None]
+
+    def _add_up(self, coefficients: Array, ln_scale: Array) -> Array:
+        by_node = self._by_node(self.rules, coefficients, ln_scale)[:, 0]
+        return np.logaddexp.reduceat(by_node, self.rules.first_nodes)
+
+    def _haloes(
+        self, abundance: HaloAbundance, parameters: RelationParameters
+    ) -> tuple[_Grid, Array]:
+        """Give the grid, and n on it before any scatter."""
+        grid = self._grid(abundance.cosmo, self.table(abundance), parameters)
+        factor = np.exp(np.minimum(abundance.factor.ln_factor(grid.peaks), _LN_HUGE))
+        return grid, grid.gaussian * factor
 
     def __call__(self, abundance: HaloAbundance, parameters: RelationParameters) -> Array:
         """Return the logarithm of each integral."""
-        grid = self._grid(abundance.cosmo, self.table(abundance), parameters)
-        factor = np.exp(np.minimum(abundance.factor.ln_factor(grid.peaks), _LN_HUGE))
-        return self._add_up(self._coefficients(grid, grid.gaussian * factor), grid.ln_scale)
+        grid, haloes = self._haloes(abundance, parameters)
+        return self._add_up(self._coefficients(grid, haloes), grid.ln_scale)
+
+    def tilted(
+        self, rules: Rules, abundance: HaloAbundance, parameters: RelationParameters, tilts: Array
+    ) -> Array:
+        """Give ln of each node of some `rules`, with a column for n times each power of mass."""
+        grid, haloes = self._haloes(abundance, parameters)
+        powers = np.exp((grid.peaks.ln_mass - LN_PIVOT_MASS)[:, None] * tilts[:, None])
+        versions = (haloes[:, None] * powers).reshape(-1, haloes.shape[1])
+        return self._by_node(rules, self._coefficients(grid, versions), grid.ln_scale)
 
     def all_haloes(self, cosmo: Cosmology, table: GaussianTable) -> Array:
         """Count the Gaussian haloes of any mass at each row, per square degree and z, over z^2.
@@ -276,13 +327,3 @@ class Integrals:
         density, knots = np.exp(table.splines.values[0]), table.splines.knots
         per_volume = (density.sum(axis=1) - density[:, 0] / 2) * (knots[1] - knots[0])
         return per_volume * np.exp(self._ln_volume(cosmo))
-
-    def by_redshift(
-        self, integral: int, abundance: HaloAbundance, parameters: RelationParameters
-    ) -> tuple[Array, Array]:
-        """Give ln of one integral's Gaussian haloes per z, over z^2, and their rough mean ln M."""
-        grid = self._grid(abundance.cosmo, self.table(abundance), parameters)
-        counts = self._weights[integral] * self._coefficients(grid, grid.gaussian) + _TINY
-        total = counts.sum(axis=1)
-        mean_y = self._start + self._step * (counts @ np.arange(self._size + 1)) / total
-        return np.log(total) + grid.ln_scale, grid.scaling.inverse(mean_y[:, None])[0][:, 0]

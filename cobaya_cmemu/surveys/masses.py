@@ -42,7 +42,7 @@ class Survey:
         The whole error in ln M of the unlisted clusters, with any intrinsic scatter. By default it
         is the rms of the scored ones.
     sample_variance : bool
-        Whether large-scale structure varies the counts of each window.
+        Whether large-scale structure varies the counts of each slice of redshift.
     check_completeness : bool
         Whether to refuse a list that thins out towards its smallest scored mass.
     """
@@ -53,7 +53,7 @@ class Survey:
     threshold: float | Sequence[float | None] | None = None
     statistic: str = "exact"
     scatter: float | None = None
-    sample_variance: bool = False
+    sample_variance: bool = True
     check_completeness: bool = True
 
     def __post_init__(self) -> None:

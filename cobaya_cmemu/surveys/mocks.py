@@ -4,15 +4,18 @@ import math
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import gammaincinv, ndtr
+from scipy.special import ndtr
 
+from ..cosmology import Cosmology
 from ..cosmology.light_cone import FULL_SKY
 from ..errors import InputError
 from ..numerics.arrays import Array
 from ..observables.measurements import Measurements
 from ..observables.rows import Rows
 from ..observables.true_masses import SurveyPoint
-from .sample_variance import relative_variance
+from .error_budget import ErrorBudget
+from .groups import WindowGroup
+from .slices import BIAS_POWER, Structure
 from .windows import Window, require_scorable_number
 
 _REDSHIFTS, _LN_MASS_STEP = 400, 0.01
@@ -21,23 +24,39 @@ _NEGLECTED = 1e-5
 _MAX_HALOES = 30_000_000
 
 
-def _count(window: Window, point: SurveyPoint) -> tuple[float, float]:
-    """Give the count that a window expects, and the relative variance of that expectation."""
-    integrals = window.counter(np.array([window.threshold]), point.abundance.choices)
-    expected = math.exp(integrals(point.abundance, point.parameters)[0])
-    return expected, relative_variance(window, integrals, 0, point)
-
-
 def _deep_enough(window: Window, top: int, point: SurveyPoint) -> Window:
     """Lower a window's threshold until it all but surely holds `top` clusters, even in a void."""
+    exact = point.abundance.with_error([0, 0, 0])
     while True:
-        expected, variance = _count(window, point)
-        in_void = variance * gammaincinv(1 / variance, 1e-3) if variance else 1
-        if expected * in_void >= top + 6 * math.sqrt(top) + 15:
+        # Only Lambda is wanted, so the clusters themselves are left out.
+        empty = replace(window, clusters=window.clusters.take(np.zeros(0, int)))
+        fit = ErrorBudget([WindowGroup([empty], exact.choices)]).fit(exact, point.parameters)
+        in_void = math.exp(-4 * math.sqrt(math.log1p(fit.variances[0])))
+        if fit.expected[0] * in_void >= top + 6 * math.sqrt(top) + 15:
             return window
         if (threshold := window.clusters.observable.lowered(window.threshold)) is None:
             raise InputError(f"This survey would hardly ever have top = {top} detections.")
         window = replace(window, threshold=threshold)
+
+
+def _structure(
+    window: Window,
+    cosmo: Cosmology,
+    z: Array,
+    ln_virial: Array,
+    detected: Array,
+    rng: np.random.Generator,
+) -> Array:
+    """Draw a factor for each true slice, and give it at each z. The tables are by z and mass."""
+    edges, weights = window.true_slice_edges, detected + 1e-300
+    own = np.searchsorted(edges, z) - 1
+    powers, number = (
+        np.bincount(own, each.sum(axis=1), len(edges) - 1) + 1e-300
+        for each in (weights * np.exp(BIAS_POWER * ln_virial), weights)
+    )
+    structure = Structure.between(edges, window.clusters.fields.whole_area)
+    variances = structure.ln_variances(cosmo, np.log(powers / number) / BIAS_POWER)
+    return rng.lognormal(-variances / 2, np.sqrt(variances))[own]
 
 
 def _haloes(window: Window, point: SurveyPoint, rng: np.random.Generator) -> tuple[Array, Array]:
@@ -60,8 +79,7 @@ def _haloes(window: Window, point: SurveyPoint, rng: np.random.Generator) -> tup
     require_scorable_number(int(detected.sum()))
     counts[detected.cumsum(axis=1) <= _NEGLECTED * detected.sum() / _REDSHIFTS] = 0
     if window.sample_variance:
-        variance = _count(window, point)[1]
-        counts *= rng.gamma(1 / variance, variance)
+        counts *= _structure(window, cosmo, z, peaks.ln_mass, detected, rng)[:, None]
     if counts.sum() > _MAX_HALOES:
         raise InputError(f"The mock would need {counts.sum():.2g} haloes. Raise the threshold.")
     cells = np.arange(counts.size).repeat(rng.poisson(counts).ravel())

@@ -10,6 +10,7 @@ where the last term counts only if the window scores the candidates.
 """
 
 import itertools
+import math
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -26,7 +27,7 @@ from ..observables.observable import Nodes
 from ..observables.redshifts import Confirmation, RedshiftErrors
 from .integrals import Integrals, Resolution, Sums
 
-_WINDOW_NODES = 14
+_WINDOW_NODES, _SLICE = 14, 0.1
 # P(z) is followed in cells this wide in z, and down to this share of its peak.
 _CELL, _NEGLIGIBLE = 0.002, 1e-6
 # A photometric redshift is integrated to this many errors.
@@ -58,7 +59,7 @@ def require_scorable_number(number_scored: int) -> None:
         )
 
 
-def _fewer_nodes(z: Array, weights: Array, count: int) -> tuple[Array, Array]:
+def fewer_nodes(z: Array, weights: Array, count: int) -> tuple[Array, Array]:
     """Condense fine rules for the integral of the counts over z, which have a row each.
 
     The counts go roughly as z^2 exp(-3 z). That shape goes into the weights of a Gauss rule, which
@@ -101,12 +102,26 @@ class Window:
         confirmed = self.confirmation(np.array(self.z_edges[1] - 1e-9)) == 1
         return bool(confirmed and not self.with_candidates and not self.errors.scales.any())
 
+    @property
+    def slice_edges(self) -> Array:
+        """The edges of equal slices of the window, whose counts large-scale structure varies."""
+        return np.linspace(*self.z_edges, max(round(np.ptp(self.z_edges) / _SLICE), 1) + 1)
+
+    @property
+    def true_slice_edges(self) -> Array:
+        """The `slice_edges`, and more on either side, from where clusters may be scored too."""
+        low, high = self.z_edges
+        nearer = np.linspace(0, low, math.ceil(low / _SLICE - 1e-6) + 1)[:-1]
+        farther = np.linspace(high, self.z_max, math.ceil((self.z_max - high) / _SLICE - 1e-6) + 1)
+        return np.concatenate([nearer, self.slice_edges, farther[1:]])
+
     def cells(self) -> tuple[Array, Array, Array]:
         """Return narrow cells in true redshift: their middles, their widths, and their mean S."""
         edges = np.linspace(0, self.z_max, round(self.z_max / _CELL) + 1)
         # A window may be narrower than those cells, so it gets more, which reach past its edges.
         own = self.z_edges[0] + np.ptp(self.z_edges) * np.linspace(-1, 2, 91)
-        edges = np.union1d(edges.round(9), own.clip(0, self.z_max).round(9))
+        own = np.append(own.clip(0, self.z_max), self.slice_edges)
+        edges = np.union1d(edges.round(9), own.round(9))
         return (edges[1:] + edges[:-1]) / 2, np.diff(edges), self.confirmation.mean(edges)
 
     @cached_property
@@ -124,7 +139,7 @@ class Window:
         z, dz, _ = self.cells()
         kept = self.scored_share > _NEGLIGIBLE * self.scored_share.max()
         weights = (self.scored_share * dz)[kept]
-        (z,), (dz,) = _fewer_nodes(z[None, kept], weights[None], min(_WINDOW_NODES, kept.sum()))
+        (z,), (dz,) = fewer_nodes(z[None, kept], weights[None], min(_WINDOW_NODES, kept.sum()))
         return z, dz
 
     def above(self, thresholds: Array, nodes_per_sd: int) -> Sums:
@@ -193,4 +208,4 @@ class Window:
         # Only the way in which the share changes with z says anything of a cluster's redshift.
         share /= np.average(share, 1, np.nan_to_num(gaussian, nan=1) * _FINE_WEIGHTS, keepdims=True)
         density = np.where(unknown, 1.0, gaussian * confirmed * share)
-        return _fewer_nodes(z, span * _FINE_WEIGHTS * density, count)
+        return fewer_nodes(z, span * _FINE_WEIGHTS * density, count)

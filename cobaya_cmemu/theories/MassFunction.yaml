@@ -11,6 +11,11 @@ model: castro23
 non_gaussianity: log_edgeworth
 # constant: sigma S3 = 3e-4 f_NL. spectrum: from the local bispectrum of this cosmology.
 skewness: constant
+# The counts of clusters integrate out the fit's own error in ln n, whose widths come from N-body data:
+#   abundance_bias + abundance_slope ln(M / 5e14 Msun) + abundance_evolution ln((1 + z) / 1.6).
+# A term that has a value or a prior in `params` is not integrated out, and all surveys then share it.
+# false takes the fit as exact.
+model_error: true
 # Outside the range: `error` stops the run; `reject` gives the point zero likelihood, and counts it.
 outside: error
 # Keep this on: otherwise Cobaya turns any fault into zero likelihood.

@@ -41,7 +41,13 @@ class Component(Theory):
     outside: str
     version: str
     _run: Run
-    _at_resume_prefer_new: ClassVar[list[str]] = ["version", "outside", "speed", "independent_of"]
+    _at_resume_prefer_new: ClassVar[list[str]] = [
+        "version",
+        "outside",
+        "speed",
+        "independent_of",
+        "parameters",
+    ]
     _recorded_options: ClassVar[tuple[str, ...]] = ()
     _same_model_since: ClassVar[str] = "0.2.0"
     _needs: ClassVar[str] = ""
@@ -75,6 +81,8 @@ class Component(Theory):
         """Call `set_up`, and check that the data are those which a stored chain began with."""
         # Why a point was last given zero likelihood, and how many were outside a range.
         self.last_rejection, self.rejections = "", 0
+        # While a run only explores, a point at which we fail is rejected in silence.
+        self.tentative = False
         self._own_values: dict[str, float] = {}
         with explained(self.log):
             one_of("value of outside", self.outside, ("error", "reject"))
@@ -160,6 +168,8 @@ class Component(Theory):
 
     def _refuse(self, error: InputError) -> None:
         """Stop the run, unless this point has no meaning or the user chose to reject it."""
+        if self.tentative:
+            return
         if isinstance(error, NotPositive):
             name = getattr(self, "parameter_prefix", "") + error.parameter
             # Under a Gaussian prior, a healthy chain now and then proposes such a point.

@@ -11,6 +11,7 @@ from ..checks import Checks
 from ..io.downloads import Download
 from ..io.mock_files import MockFiles
 from ..observables.measurements import Measurements
+from ..surveys.windows import Window
 from .component import Component, Options
 
 if TYPE_CHECKING:
@@ -49,6 +50,10 @@ class DataComponent(Component, Generic[Point]):
     def figure(self, points: Sequence[Point]) -> "Figure":
         """Draw the data, with the model at some points of a chain."""
         raise NotImplementedError
+
+    def windows(self) -> Sequence[Window]:
+        """Return the redshift windows in which it counts clusters, if it is a survey."""
+        return ()
 
     def near_floor(self) -> bool:
         """Say whether the floor of a linear correction for f_NL sets ln L at the current point."""

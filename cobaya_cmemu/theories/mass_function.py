@@ -22,9 +22,10 @@ class MassFunction(Component):
     model: str
     non_gaussianity: str
     skewness: str
+    model_error: bool
     _needs = "a cosmology and, to convert masses, cobaya_cmemu.Concentration in the theory block"
     _same_model_since = "0.3.0"
-    _recorded_options: ClassVar[tuple[str, ...]] = ("model", "non_gaussianity")
+    _recorded_options: ClassVar[tuple[str, ...]] = ("model", "non_gaussianity", "model_error")
 
     def factor_class(self) -> type[AbundanceFactor]:
         """Return the dataclass whose fields are our parameters. A subclass may name its own."""
@@ -32,7 +33,9 @@ class MassFunction(Component):
 
     def set_up(self) -> None:
         """Check the options."""
-        self.choices = MassFunctionModel(self.model, self.non_gaussianity, self.skewness)
+        self.choices = MassFunctionModel(
+            self.model, self.non_gaussianity, self.skewness, self.model_error
+        )
         self.provides = [*getattr(self, "provides", ()), "halo_abundance"]
         # A step in f_NL then shares the tables of its cosmology.
         self._gaussian = RecentResults(self._make_abundance, 4)

@@ -3,6 +3,8 @@
 
 # clash (Umetsu et al. 2016). A data set fills in the options below that you leave empty.
 dataset:
+# true samples the data set's calibration under its own priors, unless `params` gives others.
+parameters:
 # Or your own table, with the columns name, z, mass, mass_err, c and c_err, and optionally
 # correlation (of the errors on mass and c).
 catalogue:

@@ -4,6 +4,8 @@
 
 # spt_megacam (Dietrich et al. 2019), after cobaya-install or with `path`.
 dataset:
+# true samples the data set's calibration under its own priors, unless `params` gives others.
+parameters:
 # A folder with a copy of the data set's files.
 path:
 

@@ -1,9 +1,12 @@
 # The exact likelihood of the `top` largest observed masses in each redshift window of a survey.
 # It needs a cosmology, Concentration and MassFunction in the theory block.
 
-# spt_sz_2500d (Bleem et al. 2015; Bocquet et al. 2019) or famous_high_z (lower limits).
+# planck_largest or spt_distant, which always bring their lensing calibrations; spt_sz_2500d; or
+# famous_high_z (lower limits).
 # A data set fills in the options below that you leave empty.
 dataset:
+# true samples the data set's calibration under its own priors, unless `params` gives others.
+parameters:
 # Or your own table, with the columns name, z, mass and mass_err, and optionally ra and dec.
 catalogue:
 # Your names for the columns, as in {z: REDSHIFT, mass: M500, mass_err: [M500_up, M500_low]}.
@@ -35,8 +38,8 @@ intrinsic_scatter:
 # The whole error in ln M of the unlisted clusters, with intrinsic_scatter. By default, the rms of
 # the scored ones in each window.
 scatter:
-# Let large-scale structure vary the counts of each window. It matters below about 10 deg2.
-sample_variance: false
+# Integrate out the large-scale structure in each slice of 0.1 in redshift.
+sample_variance: true
 # If set, masses scale as D_A(z)^distance_exponent H(z)^hubble_exponent away from the fiducial
 # cosmology, in place of the h in their unit.
 distance_exponent:

@@ -44,8 +44,8 @@ pivot_z:
 search_freedom:
 # Haloes with a lower true signal are never detected (2 by default).
 min_true_signal:
-# Let large-scale structure vary the counts. It matters for deep surveys.
-sample_variance: false
+# Integrate out the large-scale structure in each slice of 0.1 in redshift.
+sample_variance: true
 # The names of other likelihoods whose clusters are not these, however alike their names and places.
 independent_of:
 # The derived parameters are LABEL_expected, the number of real clusters expected above the

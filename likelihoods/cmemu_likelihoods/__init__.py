@@ -2,7 +2,7 @@
 
 from .cluster_concentrations import ClusterConcentrations
 from .cluster_shear import ClusterShear
-from .datasets import Clash, FamousHighZ, SptMegacam, SptSz, SptSz2500d
+from .datasets import Clash, FamousHighZ, PlanckLargest, SptDistant, SptMegacam, SptSz, SptSz2500d
 from .extreme_clusters import ExtremeClusters
 from .extreme_detections import ExtremeDetections
 from .planck_2018_prior import Planck2018Prior
@@ -15,6 +15,8 @@ __all__ = [
     "ExtremeDetections",
     "FamousHighZ",
     "Planck2018Prior",
+    "PlanckLargest",
+    "SptDistant",
     "SptMegacam",
     "SptSz",
     "SptSz2500d",

@@ -14,7 +14,7 @@ from cobaya.typing import InfoDict
 from cobaya.yaml import yaml_load_file
 
 from cobaya_cmemu.cosmology import MASS_RANGE
-from cobaya_cmemu.errors import InputError, Range, one_of
+from cobaya_cmemu.errors import InputError, Range, boolean, one_of
 from cobaya_cmemu.files import existing_file
 from cobaya_cmemu.io.downloads import Download
 from cobaya_cmemu.numerics.arrays import Array, ArrayLike
@@ -22,6 +22,7 @@ from cobaya_cmemu.theories.component import Options
 from cobaya_cmemu.theories.data_component import DataComponent, Point
 
 from .installing import Installable
+from .options import parameters_of
 
 Kind = TypeVar("Kind", bound="ClusterLikelihood")
 
@@ -39,7 +40,13 @@ class ClusterLikelihood(Installable, DataComponent[Point], Likelihood):
     _file_options: ClassVar[tuple[str, ...]] = ("catalogue",)
     # A data set fixes the first of these. Neither kind applies to the files of a mock.
     _options_of_the_files: ClassVar[tuple[str, ...]] = ("columns", "mdef", "mass_unit")
-    _options_of_real_data: ClassVar[tuple[str, ...]] = ("dataset", "path", "columns", "select")
+    _options_of_real_data: ClassVar[tuple[str, ...]] = (
+        "dataset",
+        "parameters",
+        "path",
+        "columns",
+        "select",
+    )
     # What a data set's class says of itself.
     _name_of_dataset: ClassVar[str]
     _shipped_files: ClassVar[dict[str, Path]] = {}
@@ -63,7 +70,10 @@ class ClusterLikelihood(Installable, DataComponent[Point], Likelihood):
     def _resolved(cls, options: Options) -> InfoDict:
         """Give the options that have a value, from the user or else from the data set."""
         given = {key: value for key, value in options.items() if value is not None}
+        bringing = boolean("parameters", given.get("parameters", False))
         if "dataset" not in given:
+            if bringing:
+                raise InputError("Only a dataset can bring its parameters. Give yours in `params`.")
             return given
         dataset = cls.datasets()[one_of("dataset", given["dataset"], cls.datasets())]
         if clashes := given.keys() & set(cls._file_options):
@@ -71,6 +81,10 @@ class ClusterLikelihood(Installable, DataComponent[Point], Likelihood):
                 f"Give either dataset or your own {', '.join(sorted(clashes))}, not both."
             )
         shipped = yaml_load_file(dataset.get_yaml_file())
+        if bringing and not (parameters_of(given["dataset"]) or "params" in shipped):
+            raise InputError(
+                f"{given['dataset']} has no calibration to bring. Remove `parameters`."
+            )
         for key in cls._options_of_the_files:
             if given.get(key, shipped.get(key)) != shipped.get(key):
                 raise InputError(f"{key} cannot be changed for {given['dataset']}. Remove it.")
@@ -91,7 +105,8 @@ class ClusterLikelihood(Installable, DataComponent[Point], Likelihood):
         params = cls._general().get_defaults()["params"]
         # A user's subclass has the last word, but only on what it changes.
         own = {name: each for name, each in defaults["params"].items() if each != params.get(name)}
-        for changes in (options.get("params", {}), own):
+        brought = parameters_of(options.get("dataset")) if options.get("parameters") else {}
+        for changes in (options.get("params", {}), brought, own):
             params = merge_params_info([params, changes], default_derived=False)
         named = {options["parameter_prefix"] + name: each for name, each in params.items()}
         return defaults | {"params": named | cls._derived_params(options)}

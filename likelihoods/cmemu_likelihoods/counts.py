@@ -24,6 +24,7 @@ from cobaya_cmemu.observables.measurements import Measurements
 from cobaya_cmemu.observables.observable import RelationParameters
 from cobaya_cmemu.observables.true_masses import SurveyPoint
 from cobaya_cmemu.surveys.counts import CountsLikelihood
+from cobaya_cmemu.surveys.windows import Window
 from cobaya_cmemu.theories.component import Options
 
 from .base import ClusterLikelihood
@@ -59,6 +60,7 @@ class SurveyLikelihood(ClusterLikelihood[SurveyPoint]):
         "cobaya_cmemu.MassFunction in the theory block and, if another survey has the same data "
         "set or file name, another `label`"
     )
+    _same_model_since = "0.3.0"
     _mock_order = 0
     _warned = False
     _tops: Sequence[int | None] | None = None
@@ -71,6 +73,8 @@ class SurveyLikelihood(ClusterLikelihood[SurveyPoint]):
         params: dict[str, InfoDict] = {}
         for number, (expected, tail) in enumerate(names, start=1):
             window = f",{number}" if len(names) > 1 else ""
+            if prefix := identifier(options["parameter_prefix"]).replace("_", ""):
+                window += rf",\mathrm{{{prefix}}}"
             params[expected] = {"derived": True, "latex": rf"\Lambda_{{k{window}}}"}
             params[tail] = {"derived": True, "latex": rf"P_{{k{window}}}", "min": 0, "max": 1}
         return params
@@ -100,9 +104,7 @@ class SurveyLikelihood(ClusterLikelihood[SurveyPoint]):
         options = self.options()
         needs = dict.fromkeys(("cosmology", "halo_abundance"))
         needs |= {"mass_function": {"mdef": self._definitions, "z": list(options["z_edges"])}}
-        # The bias of haloes is a function of their virial mass.
-        for_bias = options["sample_variance"] and self._definitions != ["vir"]
-        return needs | {"concentration_model": {"if_used": not for_bias}}
+        return needs | {"concentration_model": {"if_used": True}}
 
     def _uses_concentrations(self, mdef: str, z_edges: Sequence[float]) -> bool:
         """Say whether c(M, z) converts these masses, for the fit or for the factor of f_NL."""
@@ -191,6 +193,10 @@ class SurveyLikelihood(ClusterLikelihood[SurveyPoint]):
             result = f"the likelihood at f_NL = {f_NL:.4g}, and so any lower limit on f_NL"
             self.log.warning("%s", floor_notice(abundance.choices.non_gaussianity, result))
         return score.ln_likelihood
+
+    def windows(self) -> Sequence[Window]:
+        """Return the redshift windows in which it counts clusters."""
+        return self.likelihood.windows
 
     def near_floor(self) -> bool:
         """Say whether the floor of a linear correction for f_NL sets ln L at the current point."""

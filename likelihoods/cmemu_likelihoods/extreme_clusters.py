@@ -36,7 +36,11 @@ class ExtremeClusters(SurveyLikelihood):
     """The exact extreme-value likelihood (Harrison & Coles 2011) of a survey's largest clusters."""
 
     _relation = MassParameters
-    _recorded_options: ClassVar[tuple[str, ...]] = ("threshold", "check_completeness")
+    _recorded_options: ClassVar[tuple[str, ...]] = (
+        "threshold",
+        "check_completeness",
+        "sample_variance",
+    )
 
     def set_up(self) -> None:
         """Read the catalogue."""

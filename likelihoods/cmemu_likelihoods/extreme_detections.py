@@ -33,7 +33,7 @@ _ABOVE_ALL = 200
 class ExtremeDetections(SurveyLikelihood):
     """The exact likelihood of a survey's strongest detections, or of all above a threshold."""
 
-    _recorded_options: ClassVar[tuple[str, ...]] = ("z_scatter", "z_limit")
+    _recorded_options: ClassVar[tuple[str, ...]] = ("z_scatter", "z_limit", "sample_variance")
     _file_options: ClassVar[tuple[str, ...]] = ("catalogue", "fields")
     _options_of_the_files: ClassVar[tuple[str, ...]] = ("columns", "field_columns", "area_deg2")
     _options_of_real_data: ClassVar[tuple[str, ...]] = (

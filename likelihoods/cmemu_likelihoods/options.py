@@ -2,9 +2,11 @@
 
 import re
 from dataclasses import fields
+from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from cobaya.typing import InfoDict
+from cobaya.yaml import yaml_load_file
 
 from cobaya_cmemu.cosmology import Cosmology
 from cobaya_cmemu.cosmology.standard import fiducial_cosmology
@@ -44,6 +46,11 @@ def reading_options(options: Options) -> InfoDict:
     """Return the arguments of `read_catalogue`, from a component's `options`."""
     given = {key: options.get(key) for key in ("mdef", "mass_unit", "columns", "select")}
     return {"path": existing_file(options["catalogue"], "catalogue")} | given
+
+
+def parameters_of(name: object) -> dict[str, InfoDict]:
+    """Return the parameters that `parameters: true` brings, for a data set or a likelihood."""
+    return yaml_load_file(str(Path(__file__).with_name("parameters.yaml"))).get(name, {})
 
 
 def identifier(text: object) -> str:

@@ -4,8 +4,10 @@ from cobaya.likelihood import Likelihood
 from cobaya.typing import InfoDict
 
 from cobaya_cmemu.cosmology import cmb_prior
-from cobaya_cmemu.errors import InputError, positive_parameter
-from cobaya_cmemu.theories.component import Component
+from cobaya_cmemu.errors import InputError, boolean, positive_parameter
+from cobaya_cmemu.theories.component import Component, Options
+
+from .options import parameters_of
 
 _NAMES = ("ombh2", "omch2", "cosmomc_theta", "As", "ns")
 
@@ -13,9 +15,25 @@ _NAMES = ("ombh2", "omch2", "cosmomc_theta", "As", "ns")
 class Planck2018Prior(Component, Likelihood):
     """Planck 2018 as a Gaussian in ombh2, omch2, cosmomc_theta, ln As and ns, valid for any w."""
 
+    parameters: bool
     _needs = (
         "ombh2, omch2 and ns as parameters, and FastCosmology or CambCosmology to derive the rest"
     )
+
+    @classmethod
+    def get_modified_defaults(
+        cls, defaults: InfoDict, input_options: Options | None = None
+    ) -> InfoDict:
+        """Give Cobaya the five parameters, if the option `parameters` asks for them."""
+        defaults = super().get_modified_defaults(defaults, input_options)
+        if not {**defaults, **(input_options or {})}["parameters"]:
+            return defaults
+        return defaults | {"params": parameters_of("Planck2018Prior") | defaults.get("params", {})}
+
+    def set_up(self) -> None:
+        """Leave any parameters that we brought to the cosmology."""
+        if boolean("parameters", self.parameters):
+            self.params: InfoDict = {}
 
     def get_requirements(self) -> InfoDict:
         """Ask Cobaya for the five parameters, whether they are given or derived."""

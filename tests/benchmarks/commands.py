@@ -1,18 +1,20 @@
 """Whole programs, from the shell."""
 
+import contextlib
+import itertools
 import os
-import re
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
-from cobaya.yaml import yaml_dump_file
+from cobaya.yaml import yaml_dump_file, yaml_load_file
 
 from cobaya_cmemu.files import DATA
+from cobaya_cmemu.runs import Chain
 
-from .timing import RNG
-from support import models
+from .timing import RNG, milliseconds
+from support import budget, models
 
 BIN = Path(sys.executable).parent
 
@@ -72,22 +74,56 @@ def command_line(folder):
         )
 
 
+def _to_convergence(folder, info, seeds):
+    """Run a file with `cmemu run`, which also plots it and judges its fit."""
+    runs, worst = [], 0
+    for seed in seeds:
+        info["sampler"]["mcmc"]["seed"] = seed
+        yaml_dump_file(str(folder / "run.yaml"), info, error_if_exists=False)
+        runs.append(_run(folder, "cmemu", "run", "run.yaml", "-f"))
+        checkpoint = yaml_load_file(str(folder / f"{info['output']}.checkpoint"))
+        worst = max(worst, checkpoint["sampler"]["mcmc"]["Rminus1_last"])
+    with contextlib.chdir(folder):
+        chain = Chain(info["output"])
+        points = itertools.cycle(chain.points(50))
+        step = milliseconds(chain.model.logposterior, lambda: next(points))
+    seconds = ", ".join(f"{run[0]:.0f}" for run in runs)
+    memory = max(run[1] for run in runs)
+    return f"{seconds} s; R-1 at most {worst:.3f}; {memory:.0f} MB; a step takes {step:.2g} ms"
+
+
 def examples(folder):
     """Each example to convergence, with three seeds."""
     for name in os.environ.get("EXAMPLES", "").split() or models.SAMPLED_EXAMPLES:
-        info = models.example(name)
-        runs = []
-        for seed in (1, 2, 3):
-            info["sampler"]["mcmc"]["seed"] = seed
-            yaml_dump_file(str(folder / "run.yaml"), info, error_if_exists=False)
-            runs.append(_run(folder, "cobaya-run", "run.yaml", "-f"))
-        worst = max(float(re.findall(r"means: R-1 = (\S+)", run[2])[-1]) for run in runs)
-        seconds = ", ".join(f"{run[0]:.0f}" for run in runs)
-        plotting = _run(folder, "cmemu", "plot", f"chains/{name}")[0]
-        yield (
-            f"{name}: {seconds} s; R-1 at most {worst:.3f}; {max(run[1] for run in runs):.0f} MB; "
-            f"cmemu plot {plotting:.0f} s"
-        )
+        yield f"{name}: {_to_convergence(folder, models.example(name), (1, 2, 3))}"
 
 
-SECTIONS = [imports, command_line, examples]
+def _flat(**ranges):
+    return {name: {"prior": {"min": low, "max": high}} for name, (low, high) in ranges.items()}
+
+
+def plain_files(folder):
+    """Files with flat priors, and no ref, proposal or blocking."""
+    found = budget.detections(np.random.default_rng(5), 15_000, 9, 0.02)
+    models.write_csv(folder / "found.csv", signal=found.value, z=found.z, z_err=found.z_error)
+    survey = {"catalogue": "found.csv", "area_deg2": 15_000, "z_edges": [0.3, 1.35], "threshold": 5}
+    relation = _flat(signal_slope=(1, 2.5), signal_evolution=(-1, 2), signal_scatter=(0.01, 0.5))
+    relation["signal_amplitude"] = {"prior": {"dist": "norm", "loc": 9, "scale": 1}}
+    cosmology = _flat(sigma8=(0.5, 1.1), omch2=(0.07, 0.2), w=(-2, -0.5))
+    own = models.info("ExtremeDetections", survey, exact=False, **relation, **cosmology)
+    joint = models.example("largest_clusters")
+    joint["likelihood"]["cmemu_likelihoods.ClusterConcentrations"] = {"dataset": "clash"}
+    joint["params"] = _flat(
+        f_NL=(-1000, 1000), w=(-1.5, -0.4), wa=(-2.5, 0.35), c_bias=(0.5, 2), c_scatter=(0, 0.6)
+    )
+    joint["params"] |= _flat(planck_mass_scatter=(0, 0.3), planck_mass_bias_evolution=(-1, 1))
+    joint["theory"]["cobaya_cmemu.FastCosmology"] = {"outside": "reject"}
+    for name, info in (
+        (f"{len(found)} detections, with no CMB", own),
+        ("w0-wa with three samples", joint),
+    ):
+        info |= {"sampler": {"mcmc": {"Rminus1_stop": 0.02}}, "output": "plain"}
+        yield f"{name}: {_to_convergence(folder, info, (1,))}"
+
+
+SECTIONS = [imports, command_line, examples, plain_files]

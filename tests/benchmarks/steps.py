@@ -7,7 +7,7 @@ from cobaya.model import get_model
 
 from . import peers
 from .timing import COSMOLOGY, RNG, milliseconds, new_values, sampled_model, step, versus
-from support import SHARED, models
+from support import SHARED, budget, models
 
 MASS, REDSHIFTS = np.geomspace(1e13, 2e15, 50), np.linspace(0, 1.5, 10)
 RELATION = ("signal_amplitude", "signal_slope", "signal_evolution", "signal_scatter")
@@ -40,12 +40,12 @@ def concentration(folder):
 def extremes(folder):
     """The SPT likelihood."""
     model = sampled_model("ExtremeClusters", models.SPT, "f_NL", "mass_bias")
-    scored = models.the_likelihood(model).likelihood.windows[0].clusters.clusters
+    scored = models.the_likelihood(model).likelihood.windows[0].clusters
     whole = step(model)
     for convert, name in ((True, "colossus in M500c"), (False, "colossus with no mass conversion")):
         peer = milliseconds(
             lambda values, convert=convert: peers.colossus_extremes(
-                values, scored.mass(0.7), scored.z, convert
+                values, np.exp(scored.value), scored.z, convert
             ),
             new_values,
         )
@@ -59,8 +59,6 @@ def extremes(folder):
     ):
         other = sampled_model("ExtremeClusters", models.SPT, **{block: options})
         yield f"with {options}: {step(other):.3g} ms"
-    other = sampled_model("ExtremeClusters", models.SPT | {"sample_variance": True})
-    yield f"with sample variance: {step(other):.3g} ms"
 
 
 def detections(folder):
@@ -79,6 +77,28 @@ def detections(folder):
     taken = step(sampled_model("ExtremeDetections", options, *RELATION))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     yield f"100,000 detections: {taken:.3g} ms; peak {peak / 1024:.0f} MB, from {before / 1024:.0f}"
+
+
+def error_budget(folder):
+    """What the error budget costs, as a share of a step with every parameter new."""
+    jobs = {"ten masses": ("ExtremeClusters", models.SPT, "mass_bias")}
+    if SHARED.is_dir():
+        jobs["SPT-SZ"] = ("ExtremeDetections", models.SPT_SZ, *RELATION)
+    for area, amplitude in ((800, 4.1), (10_000, 4.1), (41_000, 6.5), (41_000, 26)):
+        found = budget.detections(RNG, area, amplitude, 0.02)
+        columns = {"signal": found.value, "z": found.z, "z_err": found.z_error}
+        models.write_csv(path := folder / f"{len(found)}.csv", **columns)
+        fields = models.write_csv(
+            folder / f"{len(found)}_fields.csv",
+            field=["all"],
+            area_deg2=area,
+            depth=amplitude / 4.1,
+        )
+        options = {"catalogue": str(path), "fields": fields, "threshold": 5, "z_edges": [0.3, 1.35]}
+        jobs[f"{len(found)} detections"] = ("ExtremeDetections", options, *RELATION)
+    for name, job in jobs.items():
+        exact, whole = (step(sampled_model(*job, "f_NL", exact=each)) for each in (True, False))
+        yield f"{name}: {whole:.3g} ms, and {exact:.3g} without: {1 - exact / whole:.0%}"
 
 
 def uneven_lenses(folder):
@@ -199,6 +219,6 @@ def memory(folder):
 
 
 # Memory comes first, before the peers have raised the peak.
-SECTIONS = [memory, concentration, extremes, detections, through_camb]
+SECTIONS = [memory, concentration, extremes, detections, error_budget, through_camb]
 SECTIONS += [scaling, lensing, uneven_lenses]
 SECTIONS += [with_bao_and_supernovae] if SHARED.is_dir() else []

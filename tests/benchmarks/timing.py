@@ -59,10 +59,10 @@ def step(model, moving=None, seconds=1.0):
     return milliseconds(evaluate, point, seconds)
 
 
-def sampled_model(likelihood, options, *nuisance, **blocks):
+def sampled_model(likelihood, options, *nuisance, exact=False, **blocks):
     free = models.free(*COSMOLOGY, *nuisance)
     centred = {name: each | {"ref": SPREAD[name][0]} for name, each in free.items()}
-    return models.build(likelihood, options, **blocks, **centred)
+    return models.build(likelihood, options, exact=exact, **blocks, **centred)
 
 
 def versus(job, ours, peer_name, peer):

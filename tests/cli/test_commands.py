@@ -116,7 +116,7 @@ def test_plot(cmemu, refusal, cosmo, in_tmp, capsys):
     checkpoint = Path("run.checkpoint")
     checkpoint.write_text(checkpoint.read_text().replace("converged: false", "converged: true"))
     printed = cmemu("plot run.1.txt --fit --table limits.csv -p f_NL mass_bias log10M_lens0000")
-    assert [line.count("*") for line in printed.splitlines()[-5:]] == [0, 4, 0, 0, 1]
+    assert [line.count("*") for line in printed.splitlines()[-6:]] == [0, 4, 0, 0, 1, 0]
     f_NL, bias, _ = rows("limits.csv")
     assert float(bias["mean"]) == pytest.approx(chain.mean()[1])
     assert float(f_NL["sd / prior sd"]) == pytest.approx(1, abs=0.2)

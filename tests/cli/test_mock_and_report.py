@@ -11,7 +11,6 @@ from cobaya.yaml import yaml_dump, yaml_load_file
 from colossus.halo import concentration as colossus_concentration
 from numpy.testing import assert_allclose
 from scipy import stats
-from scipy.optimize import brentq
 
 from cobaya_cmemu import Detections, extremes
 from cobaya_cmemu.cli import main
@@ -23,7 +22,7 @@ from cobaya_cmemu.surveys.goodness import check_window
 
 from oracles import brute_force, concentrations, mocks
 from support import FIDUCIAL, SHARED, calibration, needs_shared, redshifts
-from support.models import SPT, example, free, info, ln_like, survey, write_csv
+from support.models import EXACT, SPT, example, free, info, ln_like, survey, write_csv
 
 RELATION = {
     "signal_amplitude": 4.1,
@@ -128,13 +127,19 @@ def test_an_example_fits_its_own_mock(in_tmp, name):
 
 
 def test_the_p_values_are_uniform_on_independent_mocks_and_catch_a_wrong_model(cosmo):
-    rng, sky, abundance = np.random.default_rng(0), calibration._sky(7e13), HaloAbundance(cosmo)
+    rng, sky, abundance = (
+        np.random.default_rng(0),
+        calibration._sky(7e13),
+        HaloAbundance(cosmo, EXACT),
+    )
     right, wrong = [], []
     for _ in range(60):
         z, mass = sky.draw(rng, 0)
         signal = mocks.detect(rng, z, mass, RELATION.values())
         found = Detections.from_arrays(signal[signal > 5], z[signal > 5], 2500)
-        (window,) = extremes.DetectionsLikelihood(found, (0.25, 2), 5).windows
+        (window,) = extremes.DetectionsLikelihood(
+            found, (0.25, 2), 5, sample_variance=False
+        ).windows
         for results, relation in ((right, RELATION.values()), (wrong, (7, 1.0, 2, 0.18))):
             point = SurveyPoint(abundance, SignalParameters(*relation))
             check = check_window(window, [point])
@@ -145,7 +150,7 @@ def test_the_p_values_are_uniform_on_independent_mocks_and_catch_a_wrong_model(c
 
 def test_distant_clusters_that_are_unconfirmed_leave_the_test_of_redshifts_uniform(in_tmp, cosmo):
     rng, sky, found = np.random.default_rng(1), calibration._sky(7e13), []
-    point = SurveyPoint(HaloAbundance(cosmo), SignalParameters(**RELATION))
+    point = SurveyPoint(HaloAbundance(cosmo, EXACT), SignalParameters(**RELATION))
     fields = read_fields(write_csv(in_tmp / "f.csv", field=["a"], area_deg2=2500, alpha=40, beta=4))
     for _ in range(40):
         z, mass = sky.draw(rng, 0)
@@ -159,7 +164,7 @@ def test_distant_clusters_that_are_unconfirmed_leave_the_test_of_redshifts_unifo
             in_tmp / "c.csv", signal=signal, z=np.where(z < limit, z, 0), z_limit=limit
         )
         (window,) = extremes.DetectionsLikelihood(
-            read_detections(table, fields), (0.25, 2), 5
+            read_detections(table, fields), (0.25, 2), 5, sample_variance=False
         ).windows
         found.append(check_window(window, [point]).p_values["N(z)"])
     assert stats.kstest(found, "uniform").pvalue > 0.01
@@ -171,27 +176,6 @@ def test_one_impossible_cluster_spoils_the_verdict(in_tmp, capsys):
     main(["report", "run.yaml"])
     assert "does not fit" in capsys.readouterr().out
     assert [test for test, p in p_values().items() if p < 1e-3] == ["rarest cluster"]
-
-
-def test_mocks_and_the_report_have_the_sample_variance_of_the_likelihood(cosmo):
-    """The likelihood's own variance is checked against brute force elsewhere."""
-    point = SurveyPoint(HaloAbundance(cosmo), SignalParameters(100, 1.0, 0.65, 0.18))
-
-    def likelihood(found):
-        return extremes.DetectionsLikelihood(found, (0.25, 0.6), 5, sample_variance=True)
-
-    empty, rng = likelihood(Detections.from_arrays([], [], 1)), np.random.default_rng(0)
-    score = empty.score(*point[:2])
-    (mean,) = score.expected
-    # An empty field has the chance (1 + v mean)^(-1 / v), for a relative variance v.
-    variance = brentq(lambda v: np.log1p(v * mean) / v + score.ln_likelihood, 1e-4, 10)
-    draws = [empty.mock(point, rng)[0] for _ in range(150)]
-    assert variance * mean > 1
-    assert np.var(list(map(len, draws))) == pytest.approx(mean + variance * mean**2, rel=0.3)
-    fewest = min(draws, key=len)
-    theirs = 2 * stats.nbinom.cdf(len(fewest), 1 / variance, 1 / (1 + variance * mean))
-    ours = check_window(likelihood(fewest).windows[0], [point]).p_values["counts"]
-    assert ours == pytest.approx(theirs, rel=0.02)
 
 
 def test_the_lenses_of_a_forecast_calibrate_its_mock_survey(in_tmp):

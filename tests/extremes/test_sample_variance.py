@@ -3,7 +3,7 @@ import pytest
 from scipy.integrate import simpson
 from scipy.special import j1
 
-from cobaya_cmemu.surveys.sample_variance import cylinder_variance
+from cobaya_cmemu.surveys.slices import cylinder_variance
 
 from oracles import brute_force
 from support import FIDUCIAL

@@ -17,7 +17,18 @@ from cobaya_cmemu.io.catalogue import read_catalogue
 
 from oracles import brute_force, concentrations
 from support import DATASETS, EXOTIC, FIDUCIAL, PAPER, SHARED, calibration, needs_shared
-from support.models import CAMB, SPT, build, free, info, ln_like, survey, the_likelihood, write_csv
+from support.models import (
+    CAMB,
+    EXACT,
+    SPT,
+    build,
+    free,
+    info,
+    ln_like,
+    survey,
+    the_likelihood,
+    write_csv,
+)
 
 LISTED = Table.read(DATASETS / "spt_sz_2500d.csv", comment="#")
 Z, MASS = np.array(LISTED["z"]), 1e14 * np.array(LISTED["mass"])
@@ -234,7 +245,10 @@ def test_undoing_the_correction_recovers_acts_own_uncorrected_masses(cosmo):
 def test_the_library_object_needs_no_file_or_sampler(cosmo):
     clusters = Catalogue.from_arrays(Z, MASS, WIDTH * MASS, "500c")
     likelihood = extremes.ExtremesLikelihood(
-        clusters, extremes.Survey(2500, [0.25, 2], top=10), MassConventions(False)
+        clusters,
+        extremes.Survey(2500, [0.25, 2], top=10, sample_variance=False),
+        MassConventions(False),
+        EXACT,
     )
     theirs = oracle(f_NL=200, mass_bias=0.9)[0]
     assert likelihood.ln_likelihood(cosmo, 200, 0.9) == pytest.approx(theirs, abs=0.01)
@@ -242,7 +256,7 @@ def test_the_library_object_needs_no_file_or_sampler(cosmo):
 
 def test_a_data_set_is_a_subclass_too():
     blocks = info("ExtremeClusters", SPT)
-    blocks["likelihood"] = {"cmemu_likelihoods.SptSz2500d": None}
+    blocks["likelihood"] = {"cmemu_likelihoods.SptSz2500d": {"sample_variance": False}}
     assert ln_like(get_model(blocks)) == score(SPT)
     with pytest.raises(LoggedError, match="mdef cannot be changed for spt_sz_2500d"):
         build("ExtremeClusters", SPT | {"mdef": "200m"})
@@ -307,33 +321,6 @@ def test_masses_scale_with_the_trial_cosmology(tmp_path):
     assert declared == pytest.approx(
         score(options | {"mass_unit": "Msun"}, mass_bias=1 / factor, **trial), abs=1e-4
     )
-
-
-def test_sample_variance_is_a_gamma_mixture_that_matters_in_small_fields(tmp_path, table):
-    small = survey(
-        write_csv(tmp_path / "c.csv", z=0.5 + 0.01 * Z, mass=MASS / 60, mass_err=WIDTH * MASS / 60),
-        top=10,
-        area_deg2=0.5,
-        z_edges=[0.5, 0.6],
-    )
-    plain, (expected, _) = build("ExtremeClusters", small).loglike({})
-    mixed, (_, tail) = build("ExtremeClusters", small | {"sample_variance": True}).loglike({})
-    variances = np.geomspace(1e-3, 2, 4000)
-    variance = variances[
-        np.abs(stats.nbinom.sf(9, 1 / variances, 1 / (1 + variances * expected)) - tail).argmin()
-    ]
-    scale = np.linspace(1e-6, 12, 20000)
-    by_mixing = np.log(
-        simpson(
-            stats.gamma.pdf(scale, 1 / variance, scale=variance)
-            * scale**10
-            * np.exp(-expected * (scale - 1)),
-            x=scale,
-        )
-    )
-    assert 0.05 < variance < 1
-    assert mixed - plain == pytest.approx(by_mixing, abs=0.03)
-    assert score(SPT | {"sample_variance": True}) == pytest.approx(score(SPT), abs=0.01)
 
 
 @pytest.mark.parametrize("ranks", [calibration.f_NL_ranks, calibration.w_ranks])

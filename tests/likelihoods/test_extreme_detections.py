@@ -11,7 +11,7 @@ from cobaya_cmemu import Detections, extremes
 
 from oracles import brute_force, concentrations
 from support import DATASETS, FIDUCIAL, SHARED, calibration, needs_shared
-from support.models import CAMB, SPT_SZ, build, free, ln_like, the_likelihood, write_csv
+from support.models import CAMB, EXACT, SPT_SZ, build, free, ln_like, the_likelihood, write_csv
 
 NAMES = ("signal_amplitude", "signal_slope", "signal_evolution", "signal_scatter")
 RELATION = dict(zip(NAMES, (4.1, 1.68, 0.65, 0.18), strict=True))
@@ -124,7 +124,9 @@ def test_an_empty_survey_scores_the_chance_of_finding_nothing(options):
 
 def test_the_library_object_needs_no_file_or_sampler(cosmo):
     found = Detections.from_arrays([9, 6, 5.5], [0.4, 0.8, 0.6], 30)
-    ours = extremes.DetectionsLikelihood(found, (0.25, 2), 5).ln_likelihood(cosmo, **RELATION)
+    ours = extremes.DetectionsLikelihood(found, (0.25, 2), 5, None, EXACT, False).ln_likelihood(
+        cosmo, **RELATION
+    )
     rows = [(9, 0.4, 0, 0, 0), (6, 0.8, 0, 0, 0), (5.5, 0.6, 0, 0, 0)]
     theirs = brute(brute_force.universe(**FIDUCIAL), RELATION.values(), rows, [(30, 1, 0, 1)], 5)
     assert ours == pytest.approx(theirs[0], abs=0.02)

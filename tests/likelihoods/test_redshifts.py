@@ -18,7 +18,7 @@ from cobaya_cmemu.observables.true_masses import SurveyPoint
 from cobaya_cmemu.surveys.goodness import check_window
 
 from support import calibration, redshifts
-from support.models import build, info, ln_like, the_likelihood, write_csv
+from support.models import EXACT, build, info, ln_like, the_likelihood, write_csv
 
 NAMES = ("signal_amplitude", "signal_slope", "signal_evolution", "signal_scatter")
 RELATION = dict(zip(NAMES, redshifts.TRUTH[2:].tolist(), strict=True))
@@ -62,11 +62,13 @@ def test_a_namesake_elsewhere_on_the_sky_is_another_cluster():
 
 
 def test_the_report_accepts_true_models_at_its_stated_rate(tmp_path, cosmo):
-    point = SurveyPoint(HaloAbundance(cosmo), SignalParameters(**RELATION))
+    point = SurveyPoint(HaloAbundance(cosmo, EXACT), SignalParameters(**RELATION))
     rng, found = np.random.default_rng(0), []
     for _ in range(30):
         survey = redshifts.noisy_survey(tmp_path, rng, area=5000)
-        (window,) = extremes.DetectionsLikelihood(survey, (0.3, 1.35), 5).windows
+        (window,) = extremes.DetectionsLikelihood(
+            survey, (0.3, 1.35), 5, sample_variance=False
+        ).windows
         p_values = check_window(window, [point]).p_values
         found.append(
             [p_values[name] for name in ("counts", "N(z)", "candidates", "rarest cluster")]

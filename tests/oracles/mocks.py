@@ -20,6 +20,7 @@ class MockSky:
         self.cell_volume = volume[:, None] * np.diff(self.ln_edges)
         self.gaussian = np.array([world.per_ln_mass(ln_mass, each, mdef, c200c) for each in z])
         virial = [world.ln_virial_mass(each, mdef, c200c)(ln_mass) for each in z]
+        self.ln_virial = np.array(virial)
         self.nu = 1.686 / world.sigma(np.exp(virial), z[:, None])
         self._slope = RectBivariateSpline(
             z, ln_mass, np.gradient(np.log(self.gaussian + 1e-300), ln_mass, axis=1), kx=1, ky=1

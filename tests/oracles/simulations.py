@@ -45,13 +45,13 @@ def f_NL_errors_by_abundance(dn_dlnM):
     return np.array(errors)
 
 
-def rare(parameters, z, mass, density):
-    keep = (density > RARE[0]) & (density < RARE[1])
+def rare(parameters, z, mass, density, densest=RARE[1]):
+    keep = (density > RARE[0]) & (density < densest)
     return parameters, z, mass[keep], density[keep]
 
 
 @cache
-def mira_titan(size, seed):
+def mira_titan(size, seed, densest=RARE[1]):
     """(cosmology, z, M200c, dn/dln M) of rare haloes, at random cosmologies with w0, wa and mnu."""
     from MiraTitanHMFemulator import Emulator
 
@@ -71,7 +71,8 @@ def mira_titan(size, seed):
         z = np.array([0, 0.242, 0.434, 0.656, 1.01, 1.61])
         densities = emulator.predict(theirs, z, mass_times_h, get_errors=False)[0] * h**3
         found += [
-            rare(ours, each, mass_times_h / h, n) for each, n in zip(z, densities, strict=True)
+            rare(ours, each, mass_times_h / h, n, densest)
+            for each, n in zip(z, densities, strict=True)
         ]
     return found
 

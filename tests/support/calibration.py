@@ -113,7 +113,10 @@ def detection_ranks(name, size, seed):
         ["a", "b"], AREA * np.array([0.7, 0.3]), np.array([1.3, 0.9]), *np.zeros((2, 2))
     )
     points = [truth | {name: value} for value in grid]
-    abundances = {p["w"]: HaloAbundance(Cosmology.emulated(**FIDUCIAL, w=p["w"])) for p in points}
+    abundances = {
+        p["w"]: HaloAbundance(Cosmology.emulated(**FIDUCIAL, w=p["w"]), models.EXACT)
+        for p in points
+    }
     ranks, shape = [], (1.68, 0.65, 0.18)
     for truth[name] in rng.uniform(grid[0], grid[-1], size):
         z, mass = (by_w(truth["w"]) if by_w else sky.set_f_NL(truth["f_NL"])).draw(rng, 0)
@@ -123,7 +126,7 @@ def detection_ranks(name, size, seed):
         seen = signal >= 5
         found = Detections.from_arrays(signal[seen], z[seen], AREA)
         found = replace(found, field_index=field[seen], fields=fields)
-        score = extremes.DetectionsLikelihood(found, WINDOW, 5).score
+        score = extremes.DetectionsLikelihood(found, WINDOW, 5, sample_variance=False).score
         values = [
             score(
                 abundances[p["w"]].with_parameters(f_NL=p["f_NL"]),

@@ -5,6 +5,8 @@ from cobaya.likelihood import Likelihood
 from cobaya.model import get_model
 from cobaya.yaml import yaml_load_file
 
+from cobaya_cmemu.mass_function import MassFunctionModel
+
 from . import FIDUCIAL, ROOT, SHARED
 
 FAST = {"cobaya_cmemu.FastCosmology": None}
@@ -30,6 +32,14 @@ DES = {
     "mdef": "200m",
     "stacked": True,
     "two_halo": True,
+}
+EXACT = MassFunctionModel(model_error=False)
+# Open MPI's switches for containers; other MPIs ignore them.
+MPI_IN_CONTAINER = {
+    "OMPI_ALLOW_RUN_AS_ROOT": "1",
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+    "OMPI_MCA_rmaps_base_oversubscribe": "1",
+    "OMPI_MCA_btl": "self,vader",
 }
 
 
@@ -62,9 +72,16 @@ def info(
     cosmology=FAST,
     concentration=None,
     mass_function=None,
+    exact=True,
     **params,
 ):
-    """One likelihood at the fiducial cosmology, with the theories it needs."""
+    """One likelihood at the fiducial cosmology, with the theories it needs.
+
+    Unless the options say otherwise, the counts are `exact`, as those of the oracles are.
+    """
+    if exact and likelihood in ("ExtremeClusters", "ExtremeDetections"):
+        options = {"sample_variance": False} | (options or {})
+        mass_function = {"model_error": False} | (mass_function or {})
     theory = {**cosmology, "cobaya_cmemu.Concentration": concentration}
     if likelihood in ("Probe", "ExtremeClusters", "ExtremeDetections"):
         theory["cobaya_cmemu.MassFunction"] = mass_function
@@ -113,7 +130,13 @@ def example(name):
     return blocks | ({"packages_path": str(SHARED / "cobaya_packages")} if needs_packages else {})
 
 
-SAMPLED_EXAMPLES = ["harrison_coles", "spt_fnl", "spt_fnl_w", "clash_concentrations"]
+SAMPLED_EXAMPLES = [
+    "harrison_coles",
+    "spt_fnl",
+    "spt_fnl_w",
+    "clash_concentrations",
+    "largest_clusters",
+]
 if SHARED.is_dir():
     SAMPLED_EXAMPLES += ["spt_fnl_w_desi", "spt_shear", "spt_shear_extremes"]
     SAMPLED_EXAMPLES += ["spt_detections", "spt_detections_desi"]

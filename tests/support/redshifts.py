@@ -32,14 +32,16 @@ CASES = {
 
 
 @lru_cache(maxsize=64)
-def _abundance(w):
+def _abundance(w, choices):
     """Under the CMB, which fixes the acoustic scale and the primordial amplitude."""
     truth = Cosmology.emulated(**FIDUCIAL)
     fixed = {name: getattr(truth, name) for name in ("ombh2", "omch2", "ns", "mnu", "As")}
-    return HaloAbundance(Cosmology.emulated(**fixed, cosmomc_theta=truth.cosmomc_theta, w=w))
+    return HaloAbundance(
+        Cosmology.emulated(**fixed, cosmomc_theta=truth.cosmomc_theta, w=w), choices
+    )
 
 
-def pulls(likelihood, prior_centres=0):
+def pulls(likelihood, prior_centres=0, choices=models.EXACT):
     """The best f_NL and w less the truth, over their errors, from the curvature there."""
 
     def ln_posterior(u):
@@ -47,7 +49,7 @@ def pulls(likelihood, prior_centres=0):
         ln_prior = -np.sum((u / PRIOR_WIDTHS - prior_centres) ** 2) / 2
         return (
             likelihood.score(
-                _abundance(w).with_parameters(f_NL=f_NL), SignalParameters(*relation)
+                _abundance(w, choices).with_parameters(f_NL=f_NL), SignalParameters(*relation)
             ).ln_likelihood
             + ln_prior
         )

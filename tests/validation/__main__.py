@@ -1,11 +1,19 @@
 import logging
 import sys
 
-from . import concentrations, extreme_values, lensing, mass_functions, spectra, surveys
+from . import (
+    concentrations,
+    error_budget,
+    extreme_values,
+    lensing,
+    mass_functions,
+    spectra,
+    surveys,
+)
 from support import ROOT
 from support.report import run_sections
 
 logging.disable(logging.WARNING)
 (ROOT / "build").mkdir(exist_ok=True)
-MODULES = spectra, concentrations, mass_functions, extreme_values, lensing, surveys
+MODULES = spectra, concentrations, mass_functions, extreme_values, lensing, surveys, error_budget
 run_sections([section for module in MODULES for section in module.SECTIONS], sys.argv[1:])

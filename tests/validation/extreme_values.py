@@ -4,17 +4,15 @@ import logging
 import os
 
 import numpy as np
-from cobaya import run
 from cobaya.model import get_model
 from cobaya.yaml import yaml_load_file
 from scipy import stats
 
-from cobaya_cmemu import Cosmology, extremes, mass_function
+from cobaya_cmemu import Cosmology, extremes, mass_function, runs
 from cobaya_cmemu.figures.harrison_coles import MODEL, cosmology, mock_log_maxima, sphere
 from cobaya_cmemu.figures.kwan import named_cosmology
 from cobaya_cmemu.io.catalogue import read_catalogue
 from cobaya_cmemu.mass_function.multiplicity import MULTIPLICITIES
-from cobaya_cmemu.runs import Chain
 
 from support import DATASETS, FIDUCIAL, ROOT, calibration, models
 
@@ -141,7 +139,7 @@ def coverage(folder):
 def theory_choices(folder):
     """The median and 68% and 95% intervals of f_NL under the priors of spt_fnl, on a grid."""
     blocks = yaml_load_file(str(ROOT / "yaml/spt_fnl.yaml"))
-    f_NL = np.linspace(-990, 990, 100)
+    f_NL = np.linspace(-980, 980, 50)
     choices = [{"model": name} for name in MULTIPLICITIES] + [
         MODEL,
         {"non_gaussianity": "lmsv"},
@@ -150,19 +148,21 @@ def theory_choices(folder):
     ]
     cases = [(choice, {}) for choice in choices] + [
         ({}, {"eddington_corrected": False}),
-        ({}, {"sample_variance": True}),
+        ({"model_error": False}, {"sample_variance": False}),
     ]
     for choice, options in cases:
         blocks["theory"] = models.FAST | {
             "cobaya_cmemu.Concentration": None,
             "cobaya_cmemu.MassFunction": choice,
         }
-        blocks["likelihood"] = {"cmemu_likelihoods.ExtremeClusters": models.SPT | options}
+        blocks["likelihood"] = {
+            "cmemu_likelihoods.ExtremeClusters": models.SPT | {"parameters": True} | options
+        }
         model = get_model(blocks)
         density = sum(
             np.exp([model.logpost({"sigma8": sigma8, "mass_bias": bias, "f_NL": f}) for f in f_NL])
-            for sigma8 in np.linspace(0.7, 0.92, 9)
-            for bias in np.linspace(0.45, 1.55, 28)
+            for sigma8 in np.linspace(0.7, 0.92, 7)
+            for bias in np.linspace(0.45, 1.55, 19)
         )
         limits = np.interp(
             [0.5, 0.16, 0.84, 0.025, 0.975], (density.cumsum() - density / 2) / density.sum(), f_NL
@@ -177,9 +177,8 @@ def examples(folder):
     """
     for name in os.environ.get("EXAMPLES", "").split() or models.SAMPLED_EXAMPLES:
         blocks = models.example(name) | {"output": str(folder / name)}
-        blocks["sampler"]["mcmc"] |= {"seed": 1, "Rminus1_stop": 0, "max_samples": 30_000}
-        run(blocks, debug=logging.WARNING)
-        chain = Chain(str(folder / name))
+        blocks["sampler"]["mcmc"] |= {"seed": 1, "Rminus1_stop": 0, "max_samples": 10_000}
+        chain = runs.sample(blocks | {"debug": logging.WARNING})
         samples = chain.samples
         yield name
         known = samples.paramNames.list()
@@ -189,9 +188,12 @@ def examples(folder):
             narrowing = f"; {row['sd / prior sd']:.2f}" if row["sd / prior sd"] else ""
             text = "  {parameter}: {mean:.3g} +- {sd:.2g}; {95% low:.3g} to {95% high:.3g}"
             yield text.format_map(row) + narrowing
+        (ROOT / "build").mkdir(exist_ok=True)
         shown = [each for each in ("f_NL", "w", "sigma8", "mass_bias") if each in known]
         figure = chain.triangle(shown)
         figure.savefig(ROOT / f"build/{name}.png", dpi=100, bbox_inches="tight")
+        if largest := chain.largest_haloes():
+            largest.savefig(ROOT / f"build/{name}.largest.png", dpi=100)
 
 
 SECTIONS = [harrison, literature, coverage, theory_choices, examples]

@@ -1,22 +1,28 @@
 """The mass functions and the corrections for f_NL, against N-body data."""
 
+import itertools
 from functools import partial
 
 import numpy as np
 from colossus.cosmology import cosmology
 from colossus.lss import mass_function as their_fits
 
-from cobaya_cmemu import Cosmology, mass_function
+from cobaya_cmemu import Cosmology, concentration, mass_function
 from cobaya_cmemu.concentration.colossus_interface import named_parameters
 from cobaya_cmemu.cosmology.parameters import PARAMETER_NAMES
 from cobaya_cmemu.mass_function.multiplicity import MULTIPLICITIES
 from cobaya_cmemu.training import dark_quest
 
 from oracles import simulations
-from support import ROOT, SHARED
+from support import FIDUCIAL, ROOT, SHARED
+
+# Surveys of clusters count haloes up to this dn/dln M, per Mpc^3.
+COMMONEST = 1e-5
+CALIBRATED = ("castro23", "tinker08", "despali16", "bocquet16")
+CONVERSIONS = ("diemer19", "child18", "ishiyama21")
 
 
-def _dark_quest(size):
+def _dark_quest(size, densest=simulations.RARE[1]):
     """As `simulations.mira_titan`, in M200m, at the first of the suite's own cosmologies."""
     darkemu = dark_quest.load_emulator()
     counts, holder, found = darkemu.hmf.hmf_gp(), darkemu.cosmo_util.cosmo_class(), []
@@ -27,7 +33,7 @@ def _dark_quest(size):
         parameters = {name: getattr(cosmo, name) for name in PARAMETER_NAMES}
         for z in (0, 0.25, 0.5, 1.0, 1.4):
             density = counts.get_dndM(z) * counts.Mlist * cosmo.h**3
-            found.append(simulations.rare(parameters, z, counts.Mlist / cosmo.h, density))
+            found.append(simulations.rare(parameters, z, counts.Mlist / cosmo.h, density, densest))
     return found
 
 
@@ -49,6 +55,55 @@ def n_body(folder):
             rms = np.sqrt(np.mean(ln_ratio**2))
             cells.append(f"{name} {ln_ratio.mean():+.2f} +- {ln_ratio.std():.2f} ({rms:.2f})")
         yield f"{model}: {'; '.join(cells)}"
+
+
+def _modes(references, mdef, model):
+    """The three terms that best turn a fit into the reference, at each of its cosmologies."""
+    found = []
+    for parameters, rows in itertools.groupby(references, lambda row: row[0]):
+        cosmo, terms, residuals = Cosmology.emulated(**parameters), [], []
+        for _, z, mass, density in rows:
+            virial = concentration.relation(cosmo).convert_mass(mass, z, mdef, "vir")
+            terms += [[1, np.log(each / 5e14), np.log((1 + z) / 1.6)] for each in virial]
+            residuals += list(
+                np.log(density / mass_function.dn_dlnM(cosmo, mass, z, mdef, model=model))
+            )
+        found.append(np.linalg.lstsq(terms, residuals)[0])
+    return found
+
+
+def _in_500c(model, concentrations="extended"):
+    """A fit at one cosmology, in the form of a simulation."""
+    abundance = mass_function.HaloAbundance(
+        Cosmology.emulated(**FIDUCIAL),
+        mass_function.MassFunctionModel(model),
+        concentration.load_model(concentrations),
+    )
+    mass = np.geomspace(2e13, 3e15, 60)
+    return [
+        simulations.rare(FIDUCIAL, z, mass, abundance.dn_dlnM(mass, z, "500c"), COMMONEST)
+        for z in (0, 0.25, 0.5, 1.0, 1.4)
+    ]
+
+
+def model_error(folder):
+    """The widths of abundance_bias, abundance_slope and abundance_evolution, for each fit."""
+    mira_titan, dark_quest = simulations.mira_titan(200, 1, COMMONEST), _dark_quest(40, COMMONEST)
+    for model, fit in MULTIPLICITIES.items():
+        others = [each for each in CALIBRATED if each != model]
+        references = {
+            "Mira-Titan": _modes(mira_titan, "200c", model),
+            "Dark Quest": _modes(dark_quest, "200m", model),
+            "calibrated fits": [_modes(_in_500c(each), "500c", model)[0] for each in others],
+        }
+        variances = {name: np.mean(np.square(each), 0) for name, each in references.items()}
+        total = np.mean(list(variances.values()), 0)
+        if fit.only_virial:
+            converted = [_modes(_in_500c(model, each), "500c", model)[0] for each in CONVERSIONS]
+            variances["concentrations"] = np.mean(np.square(converted), 0)
+            total += variances["concentrations"]
+        parts = "; ".join(f"{name} {np.sqrt(each).round(2)}" for name, each in variances.items())
+        yield f"{model}: {np.sqrt(total).round(2)}, from {parts}"
 
 
 def f_NL_factor(folder):
@@ -85,4 +140,4 @@ def early_galaxies(folder):
             yield f"{model} over {fit}: {min(ln_ratios):+.2f} to {max(ln_ratios):+.2f}"
 
 
-SECTIONS = [n_body, early_galaxies, *([f_NL_factor] if SHARED.is_dir() else [])]
+SECTIONS = [n_body, model_error, early_galaxies, *([f_NL_factor] if SHARED.is_dir() else [])]

@@ -24,6 +24,22 @@ class SptSz2500d(ExtremeClusters):
     _complete_between = (0.25, 2.0)
 
 
+class PlanckLargest(ExtremeClusters):
+    """Planck's 20 most massive clusters from z = 0.05 to 0.6, with their lensing calibration."""
+
+    _name_of_dataset = "planck_largest"
+    _shipped_files: ClassVar[dict[str, Path]] = {"catalogue": _FOLDER / "planck_largest.csv"}
+    _complete_between = (0.05, 0.6)
+
+
+class SptDistant(ExtremeClusters):
+    """The ten most massive SPT-SZ clusters at z > 0.6, with their lensing calibration."""
+
+    _name_of_dataset = "spt_distant"
+    _shipped_files: ClassVar[dict[str, Path]] = {"catalogue": _FOLDER / "spt_distant.csv"}
+    _complete_between = (0.6, 2.0)
+
+
 class FamousHighZ(ExtremeClusters):
     """El Gordo, SPT-CL J2106-5844 and XMMU J2235.3-2557, as lower limits on the largest mass."""
 
