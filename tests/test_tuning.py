@@ -19,7 +19,7 @@ from cobaya_cmemu import InputError, runs
 from cobaya_cmemu.cli import main
 from cobaya_cmemu.figures.largest import largest_bands
 from cobaya_cmemu.numerics import bent_gaussian
-from cobaya_cmemu.numerics.peaks import gaussian_at_peak
+from cobaya_cmemu.numerics.peaks import gaussians_at_peaks
 
 from oracles import brute_force
 from support import FIDUCIAL, ROOT, SHARED, calibration, models
@@ -81,6 +81,7 @@ def test_a_wrong_guess_leaves_the_posterior_exact(monkeypatch):
         "likelihood": {"one": "lambda x: -(x**2) / 2"},
         "params": {"x": BANANA["params"]["x"]},
     }
+    blocks["sampler"] = {"mcmc": BANANA["sampler"]["mcmc"] | {"learn_every": 1000}}
     samples = runs.sample(blocks).samples
     assert (samples.mean("x"), samples.std("x")) == pytest.approx((0, 1), abs=0.08)
 
@@ -114,15 +115,60 @@ def test_the_search_finds_a_narrow_correlated_peak():
         np.tile([-1.0, 2], (6, 1)),
     )
     precision = np.linalg.inv(root @ root.T)
-    peak, covariance = gaussian_at_peak(
+    ((peak, covariance),) = gaussians_at_peaks(
         lambda x: -(x - target.mean) @ precision @ (x - target.mean) / 2,
-        np.full(6, 1.5),
+        np.array([np.full(6, 1.5), np.zeros(6)]),
         bounds,
         np.full(6, 0.8),
         rng,
     )
     assert (peak - 0.4) @ precision @ (peak - 0.4) < 1
     assert np.linalg.eigvals(precision @ covariance).real == pytest.approx(np.ones(6), abs=0.3)
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3])
+@pytest.mark.parametrize("share", [0.0025, 0.4])
+def test_two_peaks_get_their_own_weights(seed, share):
+    peaks = f"np.log({share}) - (x - 2) ** 2 / 0.18, np.log({1 - share}) - (x + 2) ** 2 / 0.18"
+    blocks = {
+        "likelihood": {"two": f"lambda x, y: np.logaddexp({peaks}) - y**2 / 0.02"},
+        "params": {name: {"prior": {"min": -5, "max": 5}, "ref": 2} for name in "xy"},
+        "sampler": {
+            "mcmc": {"seed": seed, "Rminus1_stop": 0, "max_samples": 2000, "learn_every": 500}
+        },
+    }
+    samples = runs.sample(blocks | {"output": "chain"}).samples
+    assert samples.mean(samples["x"] > 0) == pytest.approx(share, abs=0.07)
+
+
+def test_log_uniform_and_periodic_priors():
+    blocks = {
+        "likelihood": {"one": "lambda scale, angle: 20 * np.cos(angle) - (scale > 1) * 50"},
+        "params": {
+            "scale": {"prior": {"dist": "loguniform", "a": 1e-4, "b": 100}},
+            "angle": {"prior": {"min": 0, "max": 2 * np.pi}, "periodic": True},
+        },
+    }
+    chain = runs.sample(
+        BANANA
+        | blocks
+        | {"sampler": {"mcmc": {"seed": 0, "Rminus1_stop": 0.002, "learn_every": 1000}}}
+    )
+    decades, angle = np.log10(chain.samples["scale"]), chain.samples["angle"]
+    assert (chain.samples.mean(decades), chain.samples.std(decades)) == pytest.approx(
+        (-2, 4 / 12**0.5), abs=0.12
+    )
+    assert chain.samples.mean(angle < 3) == pytest.approx(0.5, abs=0.06)
+    assert chain.limits(["angle"])[0]["cut by prior"] == "no"
+
+
+def test_a_folder_as_output_an_empty_block_and_a_post_that_removes_the_clusters():
+    blocks = models.example("largest_clusters") | {"params": None, "output": "folder/"}
+    yaml_dump_file("run.yaml", blocks | {"sampler": {"mcmc": {"max_samples": 200, "seed": 0}}})
+    post = {"suffix": "less", "remove": {"likelihood": {"spt_distant": None}}}
+    yaml_dump_file("post.yaml", {"output": "folder/", "post": post})
+    assert main(["run", "run.yaml"]) == main(["run", "post.yaml"]) == 0
+    assert Path("folder/triangle.png").exists()
 
 
 def test_either_command_resumes_the_chain_of_the_other():

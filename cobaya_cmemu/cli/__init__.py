@@ -19,7 +19,7 @@ def parser() -> Parser:
             "Halo concentrations, extreme clusters and cluster lensing. Masses are in Msun, with "
             "no h."
         ),
-        epilog=("To start: cmemu example spt_fnl_w && cmemu run spt_fnl_w.yaml"),
+        epilog=("To start: cmemu example largest_clusters && cmemu run largest_clusters.yaml"),
     )
     top.add_argument("--version", action="version", version=__version__)
     commands = top.add_subparsers(title="commands", metavar="COMMAND", required=True)

@@ -36,6 +36,6 @@ def run(arguments: argparse.Namespace) -> None:
 
 def add_commands(commands: Commands) -> None:
     """Add `cmemu example`."""
-    parser = add_command(commands, "example", run, "spt_fnl_w")
+    parser = add_command(commands, "example", run, "largest_clusters")
     parser.add_argument("name", nargs="?", help="which example; leave it out to list them")
     parser.add_argument("-o", "--output", metavar="FILE", help="by default NAME.yaml")

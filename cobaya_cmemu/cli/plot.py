@@ -47,11 +47,8 @@ def _print_limits(rows: Sequence[Row]) -> None:
 
 def _print_sources(chain: "Chain") -> None:
     """Say in one line what sets each limit."""
-    parts = (
-        f"{name} by {' + '.join(each) or 'no one likelihood'}"
-        for name, each in chain.sources().items()
-    )
-    print(f"Limits are set: {'; '.join(parts)}.")
+    if parts := [f"{name} by {' + '.join(each)}" for name, each in chain.sources().items() if each]:
+        print(f"Limits are set: {'; '.join(parts)}.")
 
 
 def pictures(
@@ -71,7 +68,8 @@ def pictures(
 def print_limits(chain: "Chain", names: Sequence[str] | None = None) -> list[Row]:
     """Print a chain's limits on some parameters, with any warnings, and return them."""
     _print_limits(rows := chain.limits(names))
-    if chain.converged:
+    # A reweighted chain has too few good samples to tell.
+    if chain.converged and ".post." not in chain.prefix:
         _print_sources(chain)
     if notice := chain.floor_warning():
         print(notice)
@@ -98,7 +96,7 @@ def run(arguments: argparse.Namespace) -> None:
 
     chain = Chain.open(arguments.chain, arguments.burn_in)
     chain.record()
-    picture = free_picture(arguments.output or chain.path("png"), arguments.force)
+    picture = free_picture(arguments.output or chain.picture, arguments.force)
     table = arguments.table and free_path(arguments.table, arguments.force)
     figures = pictures(chain, picture, arguments.params)
     for name, figure in (chain.best_fits() if arguments.fit else {}).items():
@@ -114,7 +112,7 @@ def run(arguments: argparse.Namespace) -> None:
 
 def add_commands(commands: Commands) -> None:
     """Add `plot` to argparse's `commands`."""
-    parser = add_command(commands, "plot", run, "chains/spt_fnl_w --fit")
+    parser = add_command(commands, "plot", run, "chains/largest_clusters --fit")
     parser.add_argument("chain", help="the `output` of the run, or its YAML file")
     parser.add_argument(
         "-p",

@@ -68,7 +68,7 @@ def run(arguments: argparse.Namespace) -> None:
     if {"minimize", "evaluate"} & set(samplers):
         print(f"There is no chain to plot. To see the fit: cmemu report {chain.prefix}")
         return
-    figures = pictures(chain, chain.path("png"))
+    figures = pictures(chain, chain.picture)
     print_limits(chain)
     for path, figure in figures.items():
         write_picture(figure, path)

@@ -73,6 +73,10 @@ class BentGaussian:
     def _colouring(self) -> Array:
         return np.linalg.inv(self.whitening)
 
+    @cached_property
+    def _ln_determinant(self) -> float:
+        return float(np.linalg.slogdet(self.whitening)[1])
+
     def _terms(self, v: Array) -> Array:
         first, second, third = np.hstack([np.ones((len(v), 1)), v]).T[self.factors.T]
         return (first * second * third).T
@@ -85,13 +89,13 @@ class BentGaussian:
         return t, t + skew * root, (ln_scale + np.log1p(skew * t / root)).sum(axis=1)
 
     def ln_density(self, x: Array) -> Array:
-        """Compute ln of the density of `draw` at each row of x, less a constant."""
+        """Compute ln of the density of `draw` at each row of x, less (size / 2) ln 2 pi."""
         v = (x - self.centre) @ self.whitening.T
         _, r, ln_jacobian = self._forward(v, self._terms(v))
         by_width = np.log(_SHARES / _WIDTHS ** v.shape[1]) - np.vecdot(r, r)[:, None] / (
             2 * _WIDTHS**2
         )
-        return np.logaddexp(*by_width.T) + ln_jacobian
+        return np.logaddexp(*by_width.T) + ln_jacobian + self._ln_determinant
 
     def draw(self, size: int, rng: np.random.Generator) -> Array:
         """Draw some points, with a row for each."""

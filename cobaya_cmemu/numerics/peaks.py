@@ -1,4 +1,4 @@
-"""Finding the peak of a log-density inside a box, and the Gaussian that is most like it there."""
+"""Finding the peaks of a log-density inside a box, and the Gaussian that is most like each."""
 
 from collections.abc import Callable
 
@@ -10,6 +10,8 @@ from .arrays import Array
 LnDensity = Callable[[Array], float]
 
 _ROUNDS, _MOST_GROWTH = 4, 4.0
+# Two peaks are distinct at this chi^2, and one that is so much lower in ln density is dropped.
+_APART, _NEGLIGIBLE = 9, 15
 # What the optimiser is told of a point that has no density.
 _IMPOSSIBLE = 1e12
 
@@ -51,20 +53,10 @@ def fitted_curvature(offsets: Array, values: Array) -> Array:
     return curvature + curvature.T
 
 
-def gaussian_at_peak(
-    ln_density: LnDensity, start: Array, bounds: Array, widest: Array, rng: np.random.Generator
-) -> tuple[Array, Array]:
-    """Give a peak near `start`, and a covariance from the curvature about it.
-
-    `bounds` has a row for each parameter, and may be infinite. No standard deviation is much
-    above that in `widest`, which must be under half the range.
-    """
-    # A hair inside the bounds, where a density may vanish.
-    bounds, peak = bounds + np.outer(widest, [1e-6, -1e-6]), start
-    for _ in range(2):
-        widths = _conditional_widths(ln_density, peak, bounds, widest)
-        peak = _climb(ln_density, peak, bounds, widths)
-    size, root = len(peak), np.diag(widths)
+def _covariance_at(
+    ln_density: LnDensity, peak: Array, bounds: Array, widest: Array, rng: np.random.Generator
+) -> Array:
+    size, root = len(peak), np.diag(_conditional_widths(ln_density, peak, bounds, widest))
     needed = (size + 1) * (size + 2) // 2
     for _ in range(_ROUNDS):
         # Small offsets keep to the ridge of a curved density. They are reflected at an edge.
@@ -80,4 +72,35 @@ def gaussian_at_peak(
         curvature = axes * np.maximum(np.abs(sizes), _MOST_GROWTH**-2) @ axes.T
         curvature += 0.3 * (root.T / widest**2) @ root
         root = root @ np.linalg.cholesky(np.linalg.inv(curvature))
-    return peak, root @ root.T
+    return root @ root.T
+
+
+def gaussians_at_peaks(
+    ln_density: LnDensity, starts: Array, bounds: Array, widest: Array, rng: np.random.Generator
+) -> list[tuple[Array, Array]]:
+    """Climb from each row of `starts`, and give each distinct peak and the covariance about it.
+
+    The peak that holds most comes first. `bounds` has a row for each parameter, and may be
+    infinite. No standard deviation is much above that in `widest`, which is under half the range.
+    """
+    # A hair inside the bounds, where a density may vanish.
+    bounds, tops = bounds + np.outer(widest, [1e-6, -1e-6]), []
+    for point in starts.clip(*bounds.T):
+        for _ in range(2):
+            point = _climb(
+                ln_density, point, bounds, _conditional_widths(ln_density, point, bounds, widest)
+            )
+        tops.append((ln_density(point), point))
+    tops.sort(key=lambda top: -top[0])
+    found: list[tuple[float, Array, Array]] = []
+    for height, peak in tops:
+        distances = (
+            (peak - x) @ np.linalg.solve(covariance, peak - x) for _, x, covariance in found
+        )
+        if (
+            height > tops[0][0] - _NEGLIGIBLE - len(peak)
+            and min(distances, default=np.inf) > _APART
+        ):
+            covariance = _covariance_at(ln_density, peak, bounds, widest, rng)
+            found.append((height + np.linalg.slogdet(covariance)[1] / 2, peak, covariance))
+    return [each[1:] for each in sorted(found, key=lambda each: -each[0])]

@@ -1,6 +1,6 @@
 """A whole Cobaya run from Python: sample it, draw its mocks, and report on it.
 
->>> chain = runs.sample("spt_fnl_w.yaml")
+>>> chain = runs.sample("largest_clusters.yaml")
 >>> chain.limits(), runs.report(chain).verdict
 """
 

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 BURN_IN = 0.3
 _MIN_SAMPLES, _LOWEST_SAMPLES = 20, 5
+_COUNTS = re.compile(r"_(expected|tail_probability)(_\d+)?$")
 _OWN_FILE = re.compile(r"(\.minimize)?\.?(updated|input)\.yaml$|\.\d+\.txt$")
 
 LCDM = {"f_NL": 0.0, "w": -1.0, "wa": 0.0}
@@ -97,6 +98,11 @@ class Chain:
         return Path(OutputReadOnly(self.prefix).add_suffix(ending, separator=".")).expanduser()
 
     @property
+    def picture(self) -> Path:
+        """The path of the chain's triangle plot."""
+        return path if (path := self.path("png")).suffix else self.path("triangle.png")
+
+    @property
     def has_samples(self) -> bool:
         """Whether any chain has been written."""
         output = OutputReadOnly(self.prefix)
@@ -127,8 +133,19 @@ class Chain:
     @cached_property
     def model(self) -> Model:
         """The Cobaya model of the chain, which notices if a data file has changed since."""
+        info = self.record()
+        # After `post:`, the record keeps the counts of a survey that was removed. The others add
+        # their own again.
+        params = {
+            k: x
+            for k, x in info["params"].items()
+            if not (_COUNTS.search(k) and x.get("derived") is True)
+        }
+        if "post" in info:
+            # Cobaya's empty likelihood takes any parameter that only a removed one used.
+            info["likelihood"] = info["likelihood"] | {"one": None}
         with quietly():
-            return model_of(self.record())
+            return model_of(info | {"params": params})
 
     def _collections(self, burn_in: float) -> list[SampleCollection]:
         self.record()

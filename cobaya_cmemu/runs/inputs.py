@@ -63,6 +63,8 @@ def read_run(run: RunInput) -> InputDict:
             block.update({name: _as_entry(entry) for name, entry in block.items()})
     elif not isinstance(info := yaml_load_file(str(existing_file(run, "YAML file"))), dict):
         raise InputError(f"{run} is not the YAML file of a Cobaya run.")
+    if "params" in info and not info["params"]:
+        del info["params"]
     if not resolve_packages_path(info) and Path("packages/data").is_dir():
         info["packages_path"] = str(Path("packages").resolve())
     return info

@@ -114,6 +114,7 @@ def summarise(
         cuts = [f"{ranges[name]} (a model's range)"] if ranges.get(name) else []
         if name in prior_sd:
             own = _edges_reached(samples, name) if settled else "unknown"
+            own = "no" if info["params"][name].get("periodic") else own
             cuts += [own] * (not cuts or own not in ("no", "unknown"))
         rows.append(row | {"cut by prior": ", ".join(cuts) or None})
     return rows

@@ -17,7 +17,7 @@ def samples_needed(sampler: "MCMC") -> int:
     """Estimate a chain's length when it stops, from R - 1 falling as 1 / length."""
     length, every = len(sampler.collection), sampler.learn_every.value
     checked = max(length - length % every, every)
-    ratio = min(sampler.Rminus1_last, 1) / sampler.Rminus1_stop
+    ratio = min(sampler.Rminus1_last, 1) / max(sampler.Rminus1_stop, 1e-9)
     # Cobaya wants two good checks in a row.
     return int(min(max(checked * ratio, checked) + every, sampler.max_samples))
 

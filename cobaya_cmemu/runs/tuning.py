@@ -1,7 +1,10 @@
 """Tuning Cobaya's MCMC to a posterior, so that nobody has to.
 
-The chain starts near the peak, with the covariance found there. Cobaya's own steps then alternate
-with jumps, which are drawn afresh from a `BentGaussian` that is fitted to the points seen so far.
+The chain starts near the highest of the peaks that a few climbs find, with the covariance there.
+Cobaya's own steps then alternate with jumps, which are drawn afresh from a mixture. Most of that is
+a `BentGaussian` that is fitted to the points seen so far. The rest is a Gaussian at each peak, and
+one as wide as the prior, which lets the chain find and weigh other peaks.
+
 Each jump passes Cobaya's Metropolis test with Hastings' correction, so a poor fit costs time, but
 leaves the posterior exact. The fit is renewed ever more rarely, as adaptive MCMC requires.
 """
@@ -11,23 +14,62 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 from cobaya.model import LogPosterior
+from cobaya.prior import Prior
 
 from ..numerics import bent_gaussian
 from ..numerics.arrays import Array
 from ..numerics.bent_gaussian import BentGaussian
-from ..numerics.peaks import gaussian_at_peak
+from ..numerics.peaks import gaussians_at_peaks
 
 if TYPE_CHECKING:
     from cobaya.samplers.mcmc import MCMC
 
 # A shorter chain is only a trial, and the search for the peak would take longer than it does.
 _SHORTEST_TUNED = 1000
+# So many climbs start from draws of the prior, unless a step takes more than so many seconds.
+_MORE_CLIMBS, _SLOW_STEP = 3, 0.05
 # The first fit comes after so many steps for each parameter, and each later one at this multiple.
 _FIRST_FIT, _BETWEEN_FITS = 60, 1.7
 _MOST_POINTS, _DRAWN_AT_ONCE = 4000, 1000
 # At an acceptance of 100%, each of Cobaya's steps in the slowest parameters gets so many jumps.
 _JUMPS_FOR_STEP = 30
-_LEAST_SHARE, _MOST_SHARE = 0.05, 0.9
+_LEAST_SHARE, _MOST_SHARE = 0.1, 0.9
+# The weights in the mixture, where the fit has 1: of the prior, of a lone peak, and of one of
+# several.
+_OF_PRIOR, _OF_LONE_PEAK, _OF_PEAKS = 0.04, 0.03, 0.6
+# Cobaya takes a run of rejections for a stuck chain, but rejected jumps are no sign of that.
+_PATIENCE = 20
+
+
+class _Coordinates:
+    """The parameters, with the logarithm of each one whose prior is made for that.
+
+    `bounds` holds their ranges, and `middle` and `widths` those of the central 55% of each prior.
+    """
+
+    def __init__(self, prior: Prior) -> None:
+        lowest, kinds = prior.bounds()[:, 0], [each.dist.name for each in prior.pdf]
+        self._logged = np.isin(kinds, ("loguniform", "reciprocal", "lognorm")) & (lowest >= 0)
+        self.bounds = self.of(prior.bounds().T).T
+        low, high = self.of(np.transpose([each.interval(0.55) for each in prior.pdf]))
+        self.middle, self.widths = (low + high) / 2, (high - low) / 2
+
+    def of(self, values: Array) -> Array:
+        """Give the coordinates of some parameters' values, which run along the last axis."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return np.where(self._logged, np.log(values), values)
+
+    def values(self, coordinates: Array) -> Array:
+        """Undo `of`."""
+        return np.where(self._logged, np.exp(coordinates * self._logged), coordinates)
+
+    def ln_slopes(self, coordinates: Array) -> Array:
+        """Give ln of the derivative of each value by its coordinate."""
+        return coordinates * self._logged
+
+
+def _gaussian(centre: Array, covariance: Array) -> BentGaussian:
+    return BentGaussian.straight(centre, covariance, np.arange(len(centre)))
 
 
 class Tuner:
@@ -39,14 +81,17 @@ class Tuner:
             sampler.random_state,
             sampler.get_new_sample,
         )
-        self._components = sampler.model.components
-        self._bounds = sampler.model.prior.bounds()
-        self._guess: BentGaussian | None = None
+        self._components, self._space = sampler.model.components, _Coordinates(sampler.model.prior)
+        # The parts of the mixture that never change, and all of it, as pairs of weight and density.
+        self._fixed = [
+            (_OF_PRIOR, _gaussian(self._space.middle, np.diag(2 * self._space.widths**2)))
+        ]
+        self._mixture = list(self._fixed)
         self._drawn: list[tuple[Array, float]] = []
-        # The current point, with ln of the guess there, and each point that a jump tried.
+        # The current point, with ln of the mixture there, and each point that a jump tried.
         self._here: tuple[Array | None, float] = None, 0.0
         self._tried: list[Array] = []
-        self._steps, self._next_fit = 0, _FIRST_FIT * len(self._bounds)
+        self._steps, self._next_fit = 0, _FIRST_FIT * sampler.model.prior.d()
         self._share, self._jumps, self._accepted = 0.0, 0, 0
 
     def _evaluate(self, point: Array) -> LogPosterior:
@@ -63,26 +108,37 @@ class Tuner:
             for each, stops in zip(self._components, strict, strict=True):
                 each.stop_at_error, each.tentative = stops, False
 
+    def _ln_density(self, coordinates: Array) -> float:
+        ln_posterior = self._evaluate(self._space.values(coordinates)).logpost
+        return ln_posterior + self._space.ln_slopes(coordinates).sum()
+
     def start(self) -> None:
-        """Move a new chain to near the peak, and give Cobaya the covariance there."""
-        sampler = self._sampler
-        widest = np.array([each.interval(0.55) for each in sampler.model.prior.pdf]) @ [-0.5, 0.5]
-        peak, covariance = gaussian_at_peak(
-            lambda point: self._evaluate(point).logpost,
-            sampler.current_point.values,
-            self._bounds,
-            widest,
-            self._rng,
+        """Move a new chain to near the main peak, and give Cobaya the covariance there."""
+        sampler, space = self._sampler, self._space
+        starts = [space.of(sampler.current_point.values)]
+        if (
+            sum(1 / each.get_speed() for each in self._components if each.get_speed() > 0)
+            < _SLOW_STEP
+        ):
+            draws = space.of(
+                sampler.model.prior.sample(30, ignore_external=True, random_state=self._rng)
+            )
+            starts += [each for each in draws if self._ln_density(each) > -math.inf][:_MORE_CLIMBS]
+        peaks = gaussians_at_peaks(
+            self._ln_density, np.array(starts), space.bounds, space.widths, self._rng
         )
-        sampler.proposer.set_covariance(covariance * sampler.temperature)
+        peak, covariance = peaks[0]
+        slopes = np.exp(space.ln_slopes(peak))
+        sampler.proposer.set_covariance(covariance * np.outer(slopes, slopes) * sampler.temperature)
         # Parallel chains must start apart, for their comparison to mean anything.
         offset = self._rng.multivariate_normal(0 * peak, covariance, method="cholesky")
-        least = self._evaluate(peak).logpost - 3 * len(peak)
-        for point in (peak + share * offset for share in (1, -1, 0.5, -0.5, 0.1, 0)):
-            if (results := self._evaluate(point)).logpost > least:
-                sampler.current_point.add(point, results)
-                break
-        self._adopt(BentGaussian.straight(peak, covariance, np.arange(len(peak))), 0.5)
+        least = self._ln_density(peak) - 3 * len(peak)
+        points = (peak + share * offset for share in (1, -1, 0.5, -0.5, 0.1, 0))
+        values = space.values(next(each for each in points if self._ln_density(each) > least))
+        sampler.current_point.add(values, self._evaluate(values))
+        weight = _OF_PEAKS / len(peaks) if len(peaks) > 1 else _OF_LONE_PEAK
+        self._fixed += [(weight, _gaussian(*each)) for each in peaks]
+        self._adopt(_gaussian(peak, covariance), 0.5)
 
     def _adopt(self, guess: BentGaussian, acceptance: float) -> None:
         """Jump by a new guess from now on, as often as this rate of acceptance deserves."""
@@ -92,44 +148,71 @@ class Tuner:
         ]
         jumps = _JUMPS_FOR_STEP * acceptance * steps[0]
         self._share = min(max(jumps / (jumps + sum(steps)), _LEAST_SHARE), _MOST_SHARE)
-        self._guess, self._drawn, self._here = guess, [], (None, 0.0)
+        # The fit may lie mostly outside the prior, and its weight is for the part inside.
+        with np.errstate(all="ignore"):
+            weight = 1 / max(self._inside(guess.draw(_DRAWN_AT_ONCE, self._rng)).mean(), 0.01)
+        self._mixture, self._drawn, self._here = [(weight, guess), *self._fixed], [], (None, 0.0)
         self._jumps = self._accepted = 0
 
     def _fit(self) -> None:
         """Fit the guess to the later part of the chain, and to the likely points of its jumps."""
-        chain, size = self._sampler.collection, len(self._bounds)
+        chain, space, size = self._sampler.collection, self._space, len(self._space.bounds)
         rows = chain.data[[*chain.sampled_params, "minuslogpost", "weight"]].to_numpy(float)
-        visited, weights = (
-            rows[len(rows) // 4 : len(chain), :-1],
-            rows[len(rows) // 4 : len(chain), -1],
-        )
-        if len(visited) < 5 * size:
+        rows = rows[len(chain) // 4 : len(chain)]
+        if len(rows) < 10 * size:
             return
-        centre = np.average(visited[:, :-1], 0, weights)
-        covariance = np.cov(visited[:, :-1].T, aweights=weights).reshape(size, size)
+        visited, weights = space.of(rows[:, :size]), rows[:, -1]
+        centre = np.average(visited, 0, weights)
+        covariance = np.cov(visited.T, aweights=weights).reshape(size, size)
         # A short chain has not yet explored every direction.
-        share = 5 * size / len(visited)
-        covariance = (1 - share) * covariance + share * self._sampler.proposer.get_covariance()
-        points = np.unique(np.vstack([visited[-_MOST_POINTS:], *self._tried]), axis=0)
-        points = points[points[:, -1] < np.median(visited[:, -1]) + 4 + 2 * math.sqrt(size)]
-        points = self._rng.permutation(points)[:_MOST_POINTS]
-        self._tried = self._tried[-_MOST_POINTS:]
-        guess = bent_gaussian.fit(points[:, :-1], -points[:, -1], centre, covariance)
+        share, slopes = 5 * size / len(rows), np.exp(space.ln_slopes(centre))
+        earlier = self._sampler.proposer.get_covariance() / np.outer(slopes, slopes)
+        covariance = (1 - share) * covariance + share * earlier
+        seen = np.unique(np.vstack([rows[-_MOST_POINTS:, :-1], *self._tried]), axis=0)
+        points = space.of(seen[:, :-1])
+        heights = space.ln_slopes(points).sum(axis=1) - seen[:, -1]
+        typical = np.median(space.ln_slopes(visited).sum(axis=1) - rows[:, size])
+        likely = np.flatnonzero(heights > typical - 4 - 2 * math.sqrt(size))
+        likely, self._tried = (
+            self._rng.permutation(likely)[:_MOST_POINTS],
+            self._tried[-_MOST_POINTS:],
+        )
+        guess = bent_gaussian.fit(points[likely], heights[likely], centre, covariance)
         self._adopt(guess, (self._accepted + 5) / (self._jumps + 10))
 
-    def _jump(self, guess: BentGaussian) -> bool:
+    def _ln_mixture(self, points: Array) -> Array:
+        """Give ln of the density of jumps in the parameters' own values, at rows of coordinates."""
+        with np.errstate(all="ignore"):
+            parts = [math.log(weight) + each.ln_density(points) for weight, each in self._mixture]
+        ln_density = np.logaddexp.reduce(np.where(np.isnan(parts), -np.inf, parts))
+        return ln_density - self._space.ln_slopes(points).sum(axis=1)
+
+    def _inside(self, points: Array) -> Array:
+        return ((points > self._space.bounds[:, 0]) & (points < self._space.bounds[:, 1])).all(1)
+
+    def _draw(self) -> None:
+        """Draw many jumps at once. Leaving out those that the prior forbids scales every chance."""
+        weights = np.array([each[0] for each in self._mixture])
+        sizes = self._rng.multinomial(_DRAWN_AT_ONCE, weights / weights.sum())
+        with np.errstate(all="ignore"):
+            parts = [
+                x.draw(size, self._rng) for size, (_, x) in zip(sizes, self._mixture, strict=True)
+            ]
+            points = self._rng.permutation(np.concatenate(parts))
+            points = points[self._inside(points)]
+            self._drawn = list(
+                zip(self._space.values(points), self._ln_mixture(points), strict=True)
+            )
+
+    def _jump(self) -> bool:
         sampler, current = self._sampler, self._sampler.current_point
         if not self._drawn:
-            # Leaving out what the prior forbids changes the guess by a constant, which cancels.
-            with np.errstate(all="ignore"):
-                points = guess.draw(_DRAWN_AT_ONCE, self._rng)
-            points = points[((points > self._bounds[:, 0]) & (points < self._bounds[:, 1])).all(1)]
-            if not len(points):
-                self._share /= 2
-                return self._own_step()
-            self._drawn = list(zip(points, guess.ln_density(points), strict=True))
+            self._draw()
+        if not self._drawn:
+            self._share /= 2
+            return self._own_step()
         if self._here[0] is not current.values:
-            self._here = current.values, guess.ln_density(current.values[None])[0]
+            self._here = current.values, self._ln_mixture(self._space.of(current.values[None]))[0]
         point, ln_guess = self._drawn.pop()
         results = self._evaluate(point)
         self._tried.append(np.append(point, -results.logpost))
@@ -148,8 +231,8 @@ class Tuner:
         if self._steps >= self._next_fit:
             self._next_fit = round(self._steps * _BETWEEN_FITS)
             self._fit()
-        if self._guess and self._rng.random() < self._share:
-            return self._jump(self._guess)
+        if self._rng.random() < self._share:
+            return self._jump()
         return self._own_step()
 
 
@@ -162,3 +245,4 @@ def tune(sampler: "MCMC") -> None:
         tuner.start()
     if not sampler.drag and sampler.temperature == 1:
         sampler.get_new_sample = tuner.step
+        sampler.max_tries.value *= _PATIENCE

@@ -164,6 +164,9 @@ class ErrorBudget:
         self._of_windows = self._members[: len(self._windows)].toarray()
         self._in_slices = self._design[:, _FIT_MODES:].T * self._of_windows.sum(axis=0)
         self._cluster_weights = np.array(self._weights)
+        # The terms that cannot be zero: every cluster's, and that of a window that holds any.
+        self._needed = np.ones(spare, bool)
+        self._needed[: len(self._windows)] = [len(each.clusters) > 0 for each in self._windows]
 
     def _outer(self, ln_start: Array, changes: Array) -> tuple[float, Array, Array]:
         """Give the terms of ln L in the Poisson limit, and their derivatives by each ln I."""
@@ -250,7 +253,7 @@ class ErrorBudget:
         expected = np.exp(ln_start[:size]).tolist()
         response = (self._of_windows * terms.shares) @ terms.design * deviations
         variances = np.expm1(np.vecdot(response @ self._correlation, response)).tolist()
-        if ln_start[size:].min(initial=0) < _LN_NONE / 2:
+        if ln_start[self._needed].min(initial=0) < _LN_NONE / 2:
             return Fit(expected, variances, ln_start[:size].tolist(), -math.inf)
         peak, centre = find_peak(terms, prior, prior.mean), 0.0
         spread = math.sqrt((self._of_windows @ (terms.shares * terms.variance)).max())
