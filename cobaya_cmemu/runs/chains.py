@@ -141,7 +141,7 @@ class Chain:
             for k, x in info["params"].items()
             if not (_COUNTS.search(k) and x.get("derived") is True)
         }
-        if "post" in info:
+        if ".post." in self.prefix:
             # Cobaya's empty likelihood takes any parameter that only a removed one used.
             info["likelihood"] = info["likelihood"] | {"one": None}
         with quietly():

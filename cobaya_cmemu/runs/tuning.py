@@ -188,7 +188,8 @@ class Tuner:
         return ln_density - self._space.ln_slopes(points).sum(axis=1)
 
     def _inside(self, points: Array) -> Array:
-        return ((points > self._space.bounds[:, 0]) & (points < self._space.bounds[:, 1])).all(1)
+        low, high = self._space.bounds.T
+        return np.asarray(((points > low) & (points < high)).all(axis=1))
 
     def _draw(self) -> None:
         """Draw many jumps at once. Leaving out those that the prior forbids scales every chance."""
