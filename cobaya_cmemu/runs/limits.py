@@ -28,6 +28,8 @@ _PRIOR_DRAWS, _FEWEST_DRAWS = 20_000, 100
 _NEGLIGIBLE = 0.03
 # A posterior with that density at an edge has the largest of these shares within so many sd of it.
 _TAILS, _NUDGE = (0.002, 0.003), 0.25
+# A flat prior has no curvature, so this share of the posterior's precision stands for its edges.
+_LEAST_CURVATURE = 0.03
 
 
 def _edges_reached(samples: MCSamples, name: str) -> str:
@@ -123,8 +125,8 @@ def summarise(
 def widening_without(samples: MCSamples, likelihoods: Sequence[str]) -> dict[str, Array]:
     """Estimate by what factor each sampled parameter's sd would grow without each likelihood.
 
-    With C the posterior's covariance, and F the curvature of a quadratic that is fitted to one
-    -ln L over the samples, the covariance without that likelihood is (1 / C - F)^-1.
+    Quadratics are fitted over the samples to ln of the posterior, and to each ln L. The difference
+    of their curvatures is the precision without that likelihood.
     """
     names, rows = (
         samples.paramNames.getRunningNames(),
@@ -134,14 +136,15 @@ def widening_without(samples: MCSamples, likelihoods: Sequence[str]) -> dict[str
     offsets = np.column_stack([samples[name] - samples.mean(name) for name in names]) / deviations
     root = np.linalg.cholesky(np.atleast_2d(np.cov(offsets.T, aweights=samples.weights, ddof=0)))
     white = np.linalg.solve(root, offsets[rows].T).T
-    factors = []
-    for each in likelihoods:
+
+    def deviations_given(curvature: Array) -> Array:
+        sizes, axes = np.linalg.eigh(curvature)
+        return np.sqrt((root @ axes) ** 2 @ (1 / (sizes.clip(min=0) + _LEAST_CURVATURE)))
+
+    whole, factors = fitted_curvature(white, -samples.loglikes[rows]), []
+    for column in (f"chi2__{each}" for each in likelihoods):
         # GetDist drops a column that is constant.
-        chi2 = (
-            samples[f"chi2__{each}"][rows]
-            if samples.paramNames.hasParam(f"chi2__{each}")
-            else 0 * white[:, 0]
-        )
-        shares, axes = np.linalg.eigh(fitted_curvature(white, chi2 / -2))
-        factors.append(np.sqrt((root @ axes) ** 2 @ (1 / (1 - shares.clip(0, 0.99)))))
+        chi2 = samples[column][rows] if samples.paramNames.hasParam(column) else 0 * white[:, 0]
+        without = whole - fitted_curvature(white, chi2 / -2)
+        factors.append(deviations_given(without) / deviations_given(whole))
     return dict(zip(names, np.transpose(factors), strict=True))
