@@ -134,18 +134,17 @@ class Chain:
     def model(self) -> Model:
         """The Cobaya model of the chain, which notices if a data file has changed since."""
         info = self.record()
-        # After `post:`, the record keeps the counts of a survey that was removed. The others add
-        # their own again.
-        params = {
-            k: x
-            for k, x in info["params"].items()
-            if not (_COUNTS.search(k) and x.get("derived") is True)
-        }
         if ".post." in self.prefix:
+            # The record keeps the counts of a survey that was removed. The others add theirs again.
+            info["params"] = {
+                name: each
+                for name, each in info["params"].items()
+                if not (_COUNTS.search(name) and each.get("derived") is True)
+            }
             # Cobaya's empty likelihood takes any parameter that only a removed one used.
             info["likelihood"] = info["likelihood"] | {"one": None}
         with quietly():
-            return model_of(info | {"params": params})
+            return model_of(info)
 
     def _collections(self, burn_in: float) -> list[SampleCollection]:
         self.record()
