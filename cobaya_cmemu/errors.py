@@ -24,15 +24,17 @@ class OutOfRange(InputError):
     """A value for which a model makes no prediction."""
 
 
-class NotPositive(OutOfRange):
-    """A scale below zero. It has no meaning, so no posterior loses anything by leaving it out."""
+class Meaningless(OutOfRange):
+    """A value such as a negative scale. No posterior loses anything by leaving it out."""
 
-    def __init__(self, parameter: str, value: float) -> None:
-        super().__init__(parameter, value)
-        self.parameter, self.value = parameter, value
+    def __init__(self, parameter: str, value: float, bounds: Range = (0, math.inf)) -> None:
+        super().__init__(parameter, value, bounds)
+        self.parameter, self.value, self.bounds = parameter, value, bounds
 
     def __str__(self) -> str:
-        return f"{self.parameter} = {self.value:.6g} is outside its range, from 0 upwards."
+        low, high = self.bounds
+        end = "upwards" if high == math.inf else f"to {high:g}"
+        return f"{self.parameter} = {self.value:.6g} is outside its range, from {low:g} {end}."
 
 
 def _is_within(smallest: float, largest: float, bounds: Range) -> bool:
@@ -140,7 +142,7 @@ def one_of(name: str, value: object, choices: Collection[str]) -> str:
 
 
 def positive_parameter(name: str, value: float, *, or_zero: bool = False) -> float:
-    """Check that a sampled parameter is positive, or raise `NotPositive`, an `OutOfRange`."""
+    """Check that a sampled parameter is positive, or raise `Meaningless`, an `OutOfRange`."""
     if not (number(name, value) > 0 or (or_zero and value == 0)):
-        raise NotPositive(name, value)
+        raise Meaningless(name, value)
     return value

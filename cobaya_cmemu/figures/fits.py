@@ -1,6 +1,7 @@
 """A likelihood's data, with its model drawn over them."""
 
 from collections.abc import Sequence
+from itertools import islice
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -14,11 +15,11 @@ from ..lensing.shear_likelihood import ShearLikelihood, ShearPoint
 from ..numerics.arrays import Array
 from ..observables.true_masses import SurveyPoint
 from ..surveys.counts import CountsLikelihood
-from ..surveys.goodness import check_window
+from ..surveys.follow_up import FollowUpLikelihood
 from .canvas import panels
 
 MAX_PANELS = 48
-_MAX_WINDOWS = 12
+_MAX_WINDOWS, _MAX_POINTS = 12, 3000
 
 
 def _points(ax: Axes, x: Array, y: Array, *errors: ArrayLike, label: str | None = None) -> None:
@@ -58,7 +59,7 @@ def _compare(axes: Sequence[Axes], x: Array, seen: Array, expected: Array) -> No
 
 def counts(likelihood: CountsLikelihood, points: Sequence[SurveyPoint]) -> Figure:
     """Draw each window's N(>value) and N(z) beside the mean model, with their residuals."""
-    checks = [check_window(window, points) for window in likelihood.windows[:_MAX_WINDOWS]]
+    checks = list(islice(likelihood.window_checks(points, describe=False), _MAX_WINDOWS))
     figure = Figure(figsize=(9, 4.2 * len(checks)), layout="constrained")
     grid = figure.subplots(2 * len(checks), 2, height_ratios=[3, 1] * len(checks))
     for check, (by_value, by_z) in zip(checks, grid.reshape(-1, 2, 2).swapaxes(1, 2), strict=True):
@@ -72,7 +73,12 @@ def counts(likelihood: CountsLikelihood, points: Sequence[SurveyPoint]) -> Figur
             for each in (check.values, clusters.value)
         )
         _compare(by_value, x, seen, check.above)
-        _points(by_value[0], listed, 1 + np.arange(len(listed)), label="data")
+        ranks = (
+            np.unique(np.geomspace(1, len(listed), _MAX_POINTS).round().astype(int))
+            if len(listed)
+            else np.zeros(0, int)
+        )
+        _points(by_value[0], listed[ranks - 1], ranks, label="data")
         _logarithmic(by_value[0], title, x, ylabel="number above", yscale="log")
         _logarithmic(by_value[1], "", x, xlabel=observable.labels.axis, xlim=by_value[0].get_xlim())
         by_value[0].legend()
@@ -84,6 +90,17 @@ def counts(likelihood: CountsLikelihood, points: Sequence[SurveyPoint]) -> Figur
         _points(by_z[0], z, seen)
         by_z[0].set(ylabel="number in each bin", title=title)
         by_z[1].set_xlabel("redshift")
+    return figure
+
+
+def follow_up(likelihood: FollowUpLikelihood, points: Sequence[SurveyPoint]) -> Figure:
+    """Draw follow-up masses against those that the clusters' signals predict."""
+    table, (figure, (ax,)), x = likelihood.table, _grid(1), likelihood.predicted(points)
+    predicted = np.exp(x.mean) / 1e14
+    _points(ax, predicted, table.mass / 1e14, table.error / 1e14, predicted * np.sqrt(x.variance))
+    ax.plot(*[np.geomspace(predicted.min() / 1.3, predicted.max() * 1.3)] * 2)
+    unit = rf"$M_\mathrm{{{table.scale.mdef}}}\ [10^{{14}} M_\odot]$"
+    _logarithmic(ax, "", predicted, xlabel=f"predicted {unit}", ylabel=f"follow-up {unit}")
     return figure
 
 

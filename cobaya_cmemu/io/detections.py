@@ -1,15 +1,21 @@
 """Reading a survey's detections, and the table of its fields."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ..errors import InputError, number
 from ..files import FilePath
 from ..numerics.arrays import Array, ArrayLike
+from ..observables.completeness import Completeness
 from ..observables.detections import Detections
 from ..observables.fields import Fields
 from ..observables.signals import Signal
 from .columns import Columns, name_key
 from .tables import ColumnNames, RowFilter, comparisons_on, read_table
+
+_OPTIONAL = ("name", "ra", "dec", "z_err", "z_limit", "signal_err")
+_SUMS = ("total", "totals", "sum", "all", "overall", "combined")
 
 
 def _is_first(keys: ArrayLike) -> Array:
@@ -17,35 +23,106 @@ def _is_first(keys: ArrayLike) -> Array:
 
 
 def read_fields(path: FilePath, columns: ColumnNames = None) -> Fields:
-    """Read a table with the columns field and area_deg2, and optionally depth, alpha and beta."""
-    optional = ("depth", "alpha", "beta", "ra", "dec")
-    table = read_table(path, ("field", "area_deg2"), optional, columns=columns)
-    names, ones = table.text("field").tolist(), np.ones(len(table))
-    table.require(
-        _is_first([name_key(name) for name in names]),
-        "field",
-        "is listed twice. Give each field one row.",
-    )
+    """Read a table with the column area_deg2. ExtremeDetections.yaml lists the optional ones."""
+    optional = ["field", "depth", "alpha", "beta", "z_min", "z_max", "ra", "dec"]
+    table = read_table(path, ("area_deg2",), [*optional, "noise"], columns=columns)
+    if "field" in table and "noise" not in (columns or {}):
+        # The noise changes the unit of the relation, so beside names the user must ask for it.
+        table = read_table(path, ("area_deg2",), optional, columns=columns)
+    table = table.in_unit("deg2", "area_deg2")
+    if "field" not in table:
+        table = table.take(table.positive("area_deg2", or_zero=True) > 0)
+    names, ones = [""] * len(table), np.ones(len(table))
+    if "field" in table:
+        names = table.text("field").tolist()
+        keys = [name_key(name) for name in names]
+        table.require(_is_first(keys), "field", "is listed twice. Give each field one row.")
+        problem = "is the sum of the other rows, and no field. Remove it."
+        table.require(~np.isin(keys, _SUMS) | (len(keys) == 1), "field", problem)
     if ("alpha" in table) != ("beta" in table):
         raise InputError(f"{table.path} must have both alpha and beta, or neither.")
+    depth = 1 / table.in_unit(None, "noise").positive("noise") if "noise" in table else ones
+    first, last = (
+        np.nan_to_num(table.numbers(key, blank_ok=True), nan=default) if key in table else default
+        for key, default in (("z_min", 0.0), ("z_max", np.inf))
+    )
     return Fields(
         names,
-        table.in_unit("deg2", "area_deg2").positive("area_deg2"),
-        table.positive("depth") if "depth" in table else ones,
+        table.positive("area_deg2"),
+        table.positive("depth") if "depth" in table else depth,
         table.positive("alpha", or_zero=True) if "alpha" in table else 0 * ones,
         table.positive("beta") if "beta" in table else ones,
+        (first, last),
     )
+
+
+def read_completeness(path: FilePath) -> Completeness:
+    """Read a table with the columns completeness and signal or true_signal, and optionally z."""
+    table = read_table(path, ("completeness",), ("signal", "true_signal", "z"))
+    if len(keys := [key for key in ("signal", "true_signal") if key in table]) != 1:
+        raise InputError(
+            f"{table.path} needs one column, signal or true_signal, to say whether the "
+            "completeness is a function of the measured signal or of the true one."
+        )
+    shares = table.positive("completeness", or_zero=True)
+    table.require(shares <= 1, "completeness", "is above 1. Give a fraction, not a percentage.")
+    z = table.positive("z", or_zero=True) if "z" in table else np.zeros(len(table))
+    axes = table.in_unit(None, keys[0]).positive(keys[0], or_zero=True), z
+    (signal, row), (z, column) = (np.unique(each, return_inverse=True) for each in axes)
+    grid = np.full((len(signal), len(z)), np.nan)
+    grid[row, column] = shares
+    if grid.size != len(table) or np.isnan(grid).any() or not (signal[-1] and shares.any()):
+        raise InputError(
+            f"{table.path} must list each {keys[0]} once, at every one of its redshifts, and "
+            "cannot be zero everywhere."
+        )
+    return Completeness(signal, z, grid, keys[0] == "true_signal")
 
 
 def _field_index(table: Columns, fields: Fields) -> Array:
+    """Give each row's field, or -1 if that is unknown."""
+    unknown = -(len(fields.names) > 1)
     if "field" not in table:
-        return np.zeros(len(table), int)
-    known = {name_key(name): index for index, name in enumerate(fields.names)}
+        return np.full(len(table), unknown)
+    known = {name_key(name): index for index, name in enumerate(fields.names)} | {"": unknown}
     names, which = np.unique(table.text("field"), return_inverse=True)
-    index = np.array([known.get(name_key(name), -1) for name in names.tolist()], int)[which]
+    index = np.array([known.get(name_key(name), -2) for name in names.tolist()], int)[which]
     problem = "is outside every field of the survey. Add it to `fields`, or correct the name."
-    table.require(index >= 0, "field", problem)
+    table.require(index >= -1, "field", problem)
     return index
+
+
+def _require_no_column_of_fields(path: FilePath, columns: ColumnNames, fields: Fields) -> None:
+    """Refuse to average over the fields if some other column names them."""
+    table = read_table(
+        path, ["signal", "z"], _OPTIONAL, columns=columns, others=True, may_be_empty=True
+    )
+    known, sample = (
+        set(map(name_key, fields.names)) - {""},
+        table.take(np.arange(len(table))[:1000]),
+    )
+    for label in sample.cells.keys() - {"signal", "z", *_OPTIONAL}:
+        if len(sample) and known >= set(map(name_key, sample.text(label).tolist())):
+            raise InputError(
+                f"{table.path} has no column field, but {label} could be it. Write {{field: "
+                f"{label}}} in `columns`, or {{field: null}} to average over the fields."
+            )
+
+
+def _errors(table: Columns, signal: Signal) -> tuple[Columns, Array, Signal]:
+    """Read each row's own error, if it has one. The signal may then have any unit."""
+    if not table.has_error("signal_err"):
+        if signal.noise == "signal_err" and len(table):
+            raise InputError(f"{table.path} has no column signal_err. Map it with `columns`.")
+        return table, np.ones(len(table)), signal
+    if signal.noise == "poisson":
+        raise InputError(
+            f"The noise is poisson, but {table.path} has its own signal_err. Remove the option, or "
+            "write {signal_err: null} in `columns`."
+        )
+    table = table.in_unit(table.units.get("signal"), "signal_err").in_unit(None, "signal")
+    table.require((error := table.error("signal_err")) > 0, "signal", "needs an error above zero.")
+    return table, error, replace(signal, noise="signal_err")
 
 
 def _require_fields_kept(
@@ -85,7 +162,10 @@ def _require_candidates_kept(kept: Columns, select: RowFilter, columns: ColumnNa
 def _limits(table: Columns, confirmed: Array, z_limit: float | None) -> Array:
     """Read how far each row's follow-up went. It is 0 for a cluster that does not say."""
     if "z_limit" not in table:
-        problem = "marks a candidate, which needs a column z_limit: how far it was searched for."
+        problem = (
+            "marks a candidate, which needs a column z_limit: how far it was searched for. "
+            "If it is real, and may be at any redshift, set the option z_limit to 0."
+        )
         table.require(confirmed | (z_limit is not None), "z", problem)
         return np.full(len(table), 0.0 if z_limit is None else number("z_limit", z_limit))
     limit = np.nan_to_num(table.measured("z_limit"))
@@ -103,21 +183,24 @@ def read_detections(
     z_scatter: float | None = None,
     z_limit: float | None = None,
 ) -> Detections:
-    """Read a table with the columns signal and z, and optionally name, field, z_err and z_limit.
+    """Read a table with the columns signal and z, and the optional ones of ExtremeDetections.yaml.
 
     A blank or zero z marks a candidate. `fields` may be the area of a uniform survey, in square
-    degrees. ExtremeDetections.yaml describes the other arguments. There may be no detections.
+    degrees. That file also describes the other arguments. There may be no detections.
     """
-    required, optional = ["signal", "z"], ["name", "ra", "dec", "z_err", "z_limit"]
-    if isinstance(fields, Fields):
-        (required if len(fields.names) > 1 else optional).append("field")
-    else:
+    required, optional = ["signal", "z"], [*_OPTIONAL]
+    if not isinstance(fields, Fields):
         fields = Fields.uniform(fields)
+    elif any(fields.names):
+        optional.append("field")
     table = read_table(
         path, required, optional, columns=columns, select=select, may_be_empty=not select
     )
+    table, error, observable = _errors(table, observable or Signal())
+    if len(set(fields.names)) > 1 and "field" not in {*table.cells, *(columns or ())}:
+        _require_no_column_of_fields(path, columns, fields)
     signal, z, index = table.positive("signal"), table.measured("z"), _field_index(table, fields)
-    _require_fields_kept(path, select, columns, np.delete(fields.names, index).tolist())
+    _require_fields_kept(path, select, columns, np.delete(fields.names, index[index >= 0]).tolist())
     confirmed = ~np.isnan(z)
     if select and confirmed.all():
         _require_candidates_kept(table, select, columns)
@@ -136,11 +219,11 @@ def read_detections(
     return Detections(
         table.located,
         signal,
-        np.ones(len(z)),
+        error,
         z,
         z_error,
         limit,
         index,
         fields,
-        observable or Signal(),
+        observable,
     )

@@ -24,6 +24,8 @@ ColumnNames: TypeAlias = Mapping[str, str | Sequence[str] | None] | None
 _HUGE = 1e300
 _SYNONYMS = {
     "z": ("redshift",),
+    "area_deg2": ("areadeg2",),
+    "noise": ("y0rms",),
     "name": ("cluster", "id"),
     "ra": ("radeg", "ra_deg", "raj2000"),
     "dec": ("decdeg", "dec_deg", "dedeg", "dej2000"),

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..concentration import SCATTER, ConcentrationRelation
-from ..errors import InputError
 from ..observables.measurements import Measurements
 from .concentration_priors import draw_about, tilt
 from .profiles import Profile, ProfileSet
@@ -28,18 +27,8 @@ def on_detections(likelihood: ShearLikelihood, mock: Measurements) -> ShearLikel
     The profiles keep their radii, errors and sources. Lenses that have no `detections` go to
     clusters at twice the weakest signal.
     """
-    real, mock = likelihood.detections, mock.take(mock.confirmed)
-    if len(mock) < len(lens_z := likelihood.profiles.z):
-        raise InputError(
-            "The mock survey has too few clusters for the lenses. Lower its threshold."
-        )
-    chosen: list[int] = []
-    values = np.full(len(lens_z), 2 * mock.value.min()) if real is None else real.value
-    for z, value in zip(lens_z, values, strict=True):
-        distance = np.hypot(mock.z - z, np.log(mock.value / value) / 3)
-        distance[chosen] = np.inf
-        chosen.append(int(distance.argmin()))
-    mock = mock.take(np.array(chosen))
+    real = likelihood.detections
+    mock = mock.most_like(likelihood.profiles.z, None if real is None else real.value)
     parts = zip(likelihood.profiles.profiles, mock.rows.names, mock.z, strict=True)
     profiles = ProfileSet.pack([replace(each, name=name, z=z) for each, name, z in parts])
     return replace(likelihood, profiles=profiles, masses=None, detections=mock, start=None)
@@ -54,6 +43,9 @@ def draw_shear(
     """
     cosmo, parameters, relation, log10M, counts = point
     given = {lens: value * math.log(10) for lens, value in (log10M or {}).items()}
+    if likelihood.detections is not None and likelihood.detections.truth is not None:
+        # The mock's own haloes keep the shear in step with any follow-up masses.
+        given = dict(enumerate(likelihood.detections.truth[:, 0].tolist())) | given
     prior = likelihood.mass_prior(cosmo, parameters, counts).given(given)[0]
     x, z = prior.draw(rng), likelihood.profiles.z
     if (unknown := np.isnan(x)).any():

@@ -1,11 +1,19 @@
 """Rules for one-dimensional integrals."""
 
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import roots_hermitenorm
 
 from .arrays import Array
+
+
+class Nodes(NamedTuple):
+    """Quadrature rules in a variable y: the nodes and their weights, each of shape (rule, node)."""
+
+    y: Array
+    weights: Array
 
 
 def gauss_legendre(low: float, high: float, count: int) -> tuple[Array, Array]:

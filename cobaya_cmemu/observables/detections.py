@@ -4,9 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..errors import positive
-from ..numerics.arrays import ArrayLike
+from ..errors import InputError, positive
+from ..numerics.arrays import Array, ArrayLike
 from .fields import Fields
+from .matching import Listing, best_matches
 from .measurements import Measurements
 from .rows import Rows
 from .signals import Signal
@@ -25,7 +26,7 @@ class Detections(Measurements):
     z, z_error, z_limit : ndarray, shape (cluster,)
         z is NaN for a candidate, which is either false or lies beyond its limit.
     field_index : ndarray of int, shape (cluster,)
-        Which of the `fields` each was found in.
+        Which of the `fields` each was found in, or -1 if that is unknown.
     observable : Signal
         How the survey defines its signal.
     """
@@ -33,8 +34,8 @@ class Detections(Measurements):
     observable: Signal
 
     def __post_init__(self) -> None:
-        problem = f"the signal is above {MAX_SIGNAL:g}. Give it over its noise."
-        self.rows.require(self.value < MAX_SIGNAL, problem)
+        problem = f"the signal is above {MAX_SIGNAL:g}. Give it over its noise, or give signal_err."
+        self.rows.require((self.value < MAX_SIGNAL) | (self.observable.noise != "unit"), problem)
 
     @classmethod
     def from_arrays(
@@ -59,7 +60,23 @@ class Detections(Measurements):
             cls.exact(rows, signal, np.ones(len(z)), z, fields, Signal()), z_error=z_error
         )
 
+    def matching(self, others: Listing) -> tuple[Array, "Detections"]:
+        """Find some clusters among the confirmed detections: -1 for each miss, and those found."""
+        confirmed = self.take(self.confirmed)
+        found = best_matches(others, confirmed.listing, confirmed.value)
+        if (counts := np.bincount(found[found >= 0], minlength=1)).max() > 1:
+            first, second = others.rows.take(found == counts.argmax()).names[:2]
+            raise InputError(
+                f"{first} and {second} both match {confirmed.rows.label(int(counts.argmax()))} of "
+                f"{self.rows.origin}. Give each the name of its own detection."
+            )
+        return found, confirmed.take(found[found >= 0])
+
+    def numbered(self, rows: Rows) -> "Detections":
+        """Return the detections that came from some `rows` of their table."""
+        return self.take(np.searchsorted(self.rows.numbers, rows.numbers))
+
     def columns(self) -> dict[str, ArrayLike]:
         """Return the columns of a catalogue that lists these detections."""
-        field = np.array(self.fields.names)[self.field_index]
+        field = np.array([*self.fields.names, ""])[self.field_index]
         return super().columns() | {"z_err": self.z_error, "z_limit": self.z_limit, "field": field}

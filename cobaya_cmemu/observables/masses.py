@@ -1,18 +1,20 @@
 """Catalogue masses as an observable, whose value is ln(M / Msun) at the fiducial cosmology."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from ..cosmology import Cosmology
 from ..errors import positive_parameter
 from ..numerics.arrays import Array, ArrayLike
+from ..numerics.quadrature import Nodes
 from .catalogue import Catalogue
 from .conventions import MassConventions
 from .fields import Fields
 from .measurements import Measurements
-from .observable import Labels, Nodes, Observable, PowerLaw, RelationParameters, require_relation
+from .observable import Labels, Observable, PowerLaw, RelationParameters, require_relation
 
 PIVOT_MASS, PIVOT_Z = 5e14, 0.5
 """Where the biases of masses and concentrations have their stated values, in Msun and redshift."""
@@ -83,7 +85,7 @@ class CatalogueMass(Observable[MassParameters]):
         """Return a step that is finer for precise masses, which show the steepest counts."""
         return 0.06 if error.min(initial=self.scatter) > 0.13 else 0.04
 
-    def noise(self, value: Array, error: Array, nodes_per_sd: int) -> Nodes:
+    def likelihood_rule(self, value: Array, error: Array, nodes_per_sd: int) -> Nodes:
         """Return a Gaussian about each value, which reaches further down, where haloes abound."""
         deviation = np.arange(-9 * nodes_per_sd, 6 * nodes_per_sd) / nodes_per_sd
         weights = np.exp(-(deviation**2) / 2) / (nodes_per_sd * math.sqrt(2 * math.pi))
@@ -92,7 +94,7 @@ class CatalogueMass(Observable[MassParameters]):
 
     def cuts(self, thresholds: Array, error: Array | None, nodes_per_sd: int) -> Nodes:
         """Return cuts in y that are Gaussian about each threshold."""
-        return self.noise(
+        return self.likelihood_rule(
             thresholds, np.array([self.scatter]) if error is None else error, nodes_per_sd
         )
 
@@ -107,6 +109,14 @@ class CatalogueMass(Observable[MassParameters]):
     def lowered(self, value: float) -> float:
         """Return a threshold that is a tenth lower in mass."""
         return value - 0.1
+
+    def of_clusters(self, which: Array) -> Self:
+        """Return the observable of the clusters at a numpy index."""
+        return (
+            replace(self, h_power=self.h_power[which])
+            if isinstance(self.h_power, np.ndarray)
+            else self
+        )
 
     def shown(self, value: Array) -> Array:
         """Return the masses in Msun."""

@@ -109,7 +109,7 @@ def best_matches(ours: Listing, theirs: Listing, strength: Array) -> Array:
     chosen, and then the row with the greatest `strength`, so that their order never matters.
     """
     named, (near, distance) = _namesakes(ours, theirs), _neighbours(ours, theirs)
-    gap = _redshift_gap(ours, theirs, named, _NAMESAKES)
+    gap = np.nan_to_num(_redshift_gap(ours, theirs, named, _NAMESAKES))
     first, second = np.concatenate([named[:, gap < 1], near], axis=1)
     # Namesakes cost less than 1, and neighbours more.
     cost = np.concatenate([gap[gap < 1], 1 + distance])

@@ -11,21 +11,16 @@ signal is a mass, and the noise is Gaussian in y.
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from typing import Generic, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 
 from ..cosmology import Cosmology
 from ..errors import OutOfRange, positive_parameter
 from ..numerics.arrays import Array, ArrayLike
+from ..numerics.quadrature import Nodes
+from .completeness import Completeness
 from .conventions import MAX_SCATTER
-
-
-class Nodes(NamedTuple):
-    """Quadrature rules in y: the nodes and their weights, each of shape (rule, node)."""
-
-    y: Array
-    weights: Array
 
 
 class Scaling(Protocol):
@@ -66,6 +61,26 @@ class RelationParameters:
     """The sampled parameters of a relation. Each field of a subclass is a Cobaya parameter."""
 
 
+class Deepened(NamedTuple):
+    """A relation whose signals are multiplied by a depth, which has the shape (z, 1)."""
+
+    relation: Scaling
+    ln_depth: Array
+
+    @property
+    def scatter(self) -> float:
+        """The standard deviation of y at a given mass."""
+        return self.relation.scatter
+
+    def mean(self, ln_mass: ArrayLike) -> Array:
+        """Return the mean y of haloes with these ln M."""
+        return self.relation.mean(ln_mass) + self.ln_depth
+
+    def inverse(self, y: Array) -> tuple[Array, Array | float]:
+        """Return the ln M whose mean is each y, and the slope dy/dln M there."""
+        return self.relation.inverse(y - self.ln_depth)
+
+
 def require_relation(slope_name: str, slope: float, scatter_name: str, scatter: float) -> None:
     """Refuse a slope or a scatter that the integrals are not built for, by the user's names."""
     positive_parameter(scatter_name, scatter, or_zero=True)
@@ -78,13 +93,17 @@ def require_relation(slope_name: str, slope: float, scatter_name: str, scatter: 
 
 
 class Labels(NamedTuple):
-    """What reports call an observable: in a test, as a column, and on an axis that has a unit."""
+    """What reports call an observable: in a test, as a column, and on an axis that has a unit.
+
+    Values that span decades are tabulated on a `logarithmic` grid.
+    """
 
     quantity: str
     column: str
     true_mass_column: str
     axis: str
     axis_unit: float = 1.0
+    logarithmic: bool = False
 
 
 Parameters = TypeVar("Parameters", bound=RelationParameters)
@@ -98,6 +117,27 @@ class Observable(ABC, Generic[Parameters]):
     """
 
     mdef: str
+    completeness: Completeness | None = None
+
+    @property
+    def by_field(self) -> bool:
+        """Whether the fields differ in more than their depth."""
+        return False
+
+    @property
+    def steep_nearby(self) -> bool:
+        """Whether the signal may grow without bound towards z = 0, as a flux does."""
+        return False
+
+    @property
+    def varying_scatter(self) -> bool:
+        """Whether the scatter depends on mass and redshift."""
+        return False
+
+    @property
+    def spacing(self) -> float:
+        """The gap between the values that can be measured, which is 0 if they are continuous."""
+        return 0.0
 
     @property
     @abstractmethod
@@ -113,12 +153,24 @@ class Observable(ABC, Generic[Parameters]):
     def scaling(self, cosmo: Cosmology, z: Array, parameters: Parameters) -> Scaling:
         """Return the relation at some redshifts, which have the shape (z, 1)."""
 
+    def scaling_in(
+        self, cosmo: Cosmology, z: Array, field: Array, parameters: Parameters
+    ) -> Scaling:
+        """Return the relation at some redshifts and fields, which have the shape (z, 1)."""
+        return self.scaling(cosmo, z, parameters)
+
+    def scatter_factor(
+        self, cosmo: Cosmology, z: Array, field: Array, parameters: Parameters, ln_mass: Array
+    ) -> Array:
+        """Return the scatter of some haloes over the relation's own, if it is `varying_scatter`."""
+        raise NotImplementedError
+
     @abstractmethod
     def step(self, error: Array) -> float:
         """Return a spacing in y that resolves the number of haloes."""
 
     @abstractmethod
-    def noise(self, value: Array, error: Array, nodes_per_sd: int) -> Nodes:
+    def likelihood_rule(self, value: Array, error: Array, nodes_per_sd: int) -> Nodes:
         """Return a rule for Integral dy p(value | y), for each of some clusters."""
 
     @abstractmethod
@@ -141,10 +193,14 @@ class Observable(ABC, Generic[Parameters]):
     def columns(self, value: Array, error: Array) -> dict[str, ArrayLike]:
         """Return the columns with which a catalogue would list these measurements."""
 
+    def of_clusters(self, which: Array) -> Self:
+        """Return the observable of the clusters at a numpy index, if it holds anything of each."""
+        return self
+
     def shown(self, value: Array) -> Array:
         """Return values as a user knows them."""
         return value
 
     def as_gaussians(self, value: Array, error: Array) -> tuple[Nodes, Array]:
         """Return p(value | y) as a sum of Gaussians in y: their centres and weights, and widths."""
-        return self.noise(value, error, 2), np.zeros(len(value))
+        return self.likelihood_rule(value, error, 2), np.zeros(len(value))

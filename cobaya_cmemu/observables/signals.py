@@ -1,35 +1,57 @@
-"""A signal-to-noise ratio xi as an observable, with the conventions of SPT-SZ by default.
+"""A survey's own signal as an observable, with the conventions of SPT-SZ by default.
 
 After Bocquet et al. (2019), a halo's true signal is
 
     zeta = depth A (M / pivot_mass)^B (E(z) / E(pivot_z))^C,   with a Gaussian scatter D in ln zeta,
 
-and xi is Gaussian about sqrt(zeta^2 + search_freedom), with a width of 1.
+and xi is Gaussian about sqrt(zeta^2 + search_freedom), with a width of 1. A user's function may
+take the place of that power law, and `noise` has the other kinds of noise.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Self
 
 import numpy as np
-from scipy.special import ndtr
 
 from ..concentration.mass_definitions import mass_definition
 from ..cosmology import MASS_RANGE, Cosmology
-from ..errors import number, positive, positive_parameter, within
-from ..numerics.arrays import LN_ROOT_TWO_PI, Array, ArrayLike
-from ..numerics.quadrature import gauss_legendre
+from ..errors import InputError, OutOfRange, number, one_of, positive, positive_parameter, within
+from ..numerics.arrays import Array, ArrayLike
+from ..numerics.quadrature import Nodes, gauss_legendre
+from ..user_functions import Function, UserFunction
+from .completeness import Completeness
+from .noise import ListedErrors, Noise, PoissonNoise, UnitNoise
 from .observable import (
     Labels,
-    Nodes,
     Observable,
     PowerLaw,
     RelationParameters,
     Scaling,
     require_relation,
 )
+from .relations import FunctionScaling, parameter_class
 
-# How many standard deviations of the noise are integrated over, on either side.
-_REACH = 5.5
+FUNCTION_OPTIONS = ("relation", "scatter_relation")
+# Unless the noise is that of a signal-to-noise ratio, true signals end at this share of the
+# threshold.
+_LEAST_SHARE = 0.1
+
+
+def signal_function(option: str, given: object, python_path: str | None = None) -> UserFunction:
+    """Take a user's function of mass, z and cosmology, which may also ask for the `field`."""
+    return UserFunction.of(option, given, ("mass", "z", "cosmo"), ("field",), python_path)
+
+
+@dataclass(frozen=True)
+class ScatterParameters(RelationParameters):
+    """The one parameter that a user's relation does not name: the scatter of ln of the signal."""
+
+    signal_scatter: float
+
+    def __post_init__(self) -> None:
+        require_relation("", 1, "signal_scatter", self.signal_scatter)
 
 
 @dataclass(frozen=True)
@@ -59,39 +81,95 @@ class SignalParameters(RelationParameters):
 
 @dataclass(frozen=True)
 class Signal(Observable[SignalParameters]):
-    """A survey's signal. ExtremeDetections.yaml describes each field."""
+    """A survey's signal. ExtremeDetections.yaml describes each field.
+
+    `calibrated_noise` is set by `for_catalogue`, from what the catalogue shows of its noise.
+    """
 
     mdef: str = "500c"
     pivot_mass: float = 3e14
     pivot_z: float = 0.6
-    search_freedom: float = 3.0
-    min_true_signal: float = 2.0
+    search_freedom: float | None = None
+    min_true_signal: float | None = None
+    relation: UserFunction | Function | str | None = None
+    scatter_relation: UserFunction | Function | str | None = None
+    noise: str = "unit"
+    completeness: Completeness | None = None
+    calibrated_noise: Noise | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "mdef", mass_definition(self.mdef).name)
         pivot = number("pivot_mass", self.pivot_mass)
         within("pivot_mass", pivot, MASS_RANGE, "halo masses in Msun/h")
         for name in ("pivot_z", "search_freedom", "min_true_signal"):
-            positive(name, number(name, getattr(self, name)), or_zero=name != "min_true_signal")
+            if (value := getattr(self, name)) is not None:
+                positive(name, number(name, value), or_zero=name != "min_true_signal")
+        one_of("noise", self.noise, ("unit", "poisson", "signal_err"))
+        if self.search_freedom and self.noise != "unit":
+            raise InputError(
+                f"search_freedom is for a signal-to-noise ratio, but the noise is {self.noise}."
+            )
+
+    @cached_property
+    def functions(self) -> dict[str, UserFunction]:
+        """The user's functions, by their options."""
+        given = {name: getattr(self, name) for name in FUNCTION_OPTIONS}
+        return {name: signal_function(name, x) for name, x in given.items() if x is not None}
+
+    @cached_property
+    def noise_model(self) -> Noise:
+        """The noise between the true and the measured signal."""
+        freedom = 3.0 if self.search_freedom is None else self.search_freedom
+        return self.calibrated_noise or UnitNoise(self.min_true_signal or 2.0, freedom)
+
+    def for_catalogue(self, value: Array, error: Array, threshold: float) -> Self:
+        """Return this signal with the noise of a catalogue that is cut at a `threshold`."""
+        least = self.min_true_signal or _LEAST_SHARE * threshold
+        if self.noise == "poisson":
+            return replace(self, calibrated_noise=PoissonNoise(least, float(not (value % 1).any())))
+        if self.noise == "unit":
+            return self
+        if not len(value):
+            raise InputError("No detection is listed with a signal_err, so the noise is unknown.")
+        return replace(self, calibrated_noise=ListedErrors.like(least, value, error))
 
     @property
-    def parameters(self) -> type[SignalParameters]:
+    def parameters(self) -> type:
         """The dataclass of the parameters of the relation."""
-        return SignalParameters
+        base = SignalParameters if self.relation is None else ScatterParameters
+        added = tuple(each for function in self.functions.values() for each in function.parameters)
+        return parameter_class(base, added) if added else base
 
     @property
     def labels(self) -> Labels:
         """What reports call the measured value."""
-        return Labels("signal", "signal", f"M{self.mdef} [Msun]", "signal")
+        return Labels("signal", "signal", f"M{self.mdef} [Msun]", "signal", logarithmic=True)
 
     @property
-    def least_signal(self) -> float:
-        """The mean xi of the weakest halo that can be detected."""
-        return float(self._mean_signal(self.min_true_signal))
+    def by_field(self) -> bool:
+        """Whether the fields differ in more than their depth."""
+        return any(each.asked for each in self.functions.values())
 
-    def _mean_signal(self, zeta: ArrayLike) -> Array:
-        """Return the mean xi of haloes with true signals `zeta`."""
-        return np.sqrt(np.square(zeta) + self.search_freedom)
+    @property
+    def steep_nearby(self) -> bool:
+        """Whether the signal may grow without bound towards z = 0, as a flux does."""
+        return self.relation is not None
+
+    @property
+    def varying_scatter(self) -> bool:
+        """Whether the scatter depends on mass and redshift."""
+        return self.scatter_relation is not None
+
+    @property
+    def spacing(self) -> float:
+        """The gap between the values that can be measured."""
+        return self.noise_model.spacing
+
+    def _call(
+        self, option: str, cosmo: Cosmology, z: Array, values: dict[str, object], ln_mass: Array
+    ) -> Array:
+        shape = np.broadcast_shapes(ln_mass.shape, z.shape)
+        return self.functions[option](shape, values, np.exp(ln_mass), z, cosmo)
 
     def scaling(self, cosmo: Cosmology, z: Array, parameters: SignalParameters) -> Scaling:
         """Return the relation at some redshifts, which have the shape (z, 1)."""
@@ -101,44 +179,68 @@ class Signal(Observable[SignalParameters]):
         evolution = p.signal_evolution * (ln_hubble[:-1, None] - ln_hubble[-1])
         return PowerLaw(at_pivot + evolution, p.signal_slope, p.signal_scatter)
 
+    def scaling_in(
+        self, cosmo: Cosmology, z: Array, field: Array, parameters: SignalParameters
+    ) -> Scaling:
+        """Return the relation at some redshifts and fields, which have the shape (z, 1)."""
+        if self.relation is None:
+            return self.scaling(cosmo, z, parameters)
+        function = partial(self._call, "relation", cosmo, z, vars(parameters) | {"field": field})
+        return FunctionScaling(function, z, parameters.signal_scatter)
+
+    def scatter_factor(
+        self, cosmo: Cosmology, z: Array, field: Array, parameters: SignalParameters, ln_mass: Array
+    ) -> Array:
+        """Return the scatter of some haloes over signal_scatter."""
+        values = vars(parameters) | {"field": field}
+        factor = self._call("scatter_relation", cosmo, z, values, ln_mass)
+        if not (factor >= 0).all():
+            raise OutOfRange("scatter_relation must give a factor that is not negative, nor NaN.")
+        return factor
+
     def step(self, error: Array) -> float:
-        """Return a wide step, since the signal rises faster than the mass."""
-        return 0.1
+        """Return a wide step for a signal-to-noise ratio, which rises faster than the mass."""
+        return 0.1 if self.noise == "unit" else 0.06
 
-    def _about(self, signal: Array, nodes_per_sd: int) -> tuple[Array, Array, Array]:
-        """Give nodes in ln zeta about each xi, weights for Normal(xi | zeta), and dxi/dln zeta."""
-        lowest = self.least_signal
-        ends = np.maximum([signal - _REACH, signal + _REACH], [[lowest], [lowest + 1]])
-        low, high = np.log(ends**2 - self.search_freedom)[..., None] / 2
-        unit, unit_weights = gauss_legendre(0, 1, 12 * nodes_per_sd)
-        ln_zeta = low + (high - low) * unit
-        square = np.exp(2 * ln_zeta)
-        mean = np.sqrt(square + self.search_freedom)
-        gaussian = np.exp(-((signal[:, None] - mean) ** 2) / 2 - LN_ROOT_TWO_PI)
-        return ln_zeta, (high - low) * unit_weights * gaussian, square / mean
+    def _about(self, value: Array, error: Array, nodes_per_sd: int) -> Nodes:
+        """Give a rule for Integral dln zeta, over the true signals that may give each value."""
+        noise = self.noise_model
+        ends = np.maximum(noise.span(value, error), [[noise.least], [1.01 * noise.least]])
+        low, high = np.log(ends)[..., None]
+        unit, weights = gauss_legendre(0, 1, (12 if self.noise == "unit" else 16) * nodes_per_sd)
+        return Nodes(low + (high - low) * unit, (high - low) * weights)
 
-    def noise(self, value: Array, error: Array, nodes_per_sd: int) -> Nodes:
-        """Return each detection's rule for Integral dy Normal(xi | zeta), above the least zeta."""
-        return Nodes(*self._about(value, nodes_per_sd)[:2])
+    def likelihood_rule(self, value: Array, error: Array, nodes_per_sd: int) -> Nodes:
+        """Return each detection's rule for Integral dy p(value | y), above the least zeta."""
+        y, weights = self._about(value, error, nodes_per_sd)
+        return Nodes(
+            y, weights * self.noise_model.density(value[:, None], error[:, None], np.exp(y))
+        )
 
     def cuts(self, thresholds: Array, error: Array | None, nodes_per_sd: int) -> Nodes:
         """Return the chance of detection, which jumps at the least zeta and then rises smoothly."""
-        ln_zeta, weights, slope = self._about(thresholds, nodes_per_sd)
-        jump = ndtr(self.least_signal - thresholds)
-        first = np.maximum(ln_zeta[:, 0] - 0.1, math.log(self.min_true_signal))
-        return Nodes(np.column_stack([first, ln_zeta]), np.column_stack([jump, weights * slope]))
+        if error is None:
+            kinds = self.noise_model.errors_at(thresholds)
+            y, weights = np.concatenate([self.cuts(thresholds, x, nodes_per_sd) for x in kinds], -1)
+            return Nodes(y, weights / len(kinds))
+        y, weights = self._about(thresholds, error, nodes_per_sd)
+        first = np.maximum(y[:, :1] - 0.1, math.log(self.noise_model.least))
+        y = np.hstack([first, y])
+        chance, rise = self.noise_model.chance_above(thresholds[:, None], error[:, None], np.exp(y))
+        return Nodes(y, np.hstack([chance[:, :1], weights * rise[:, 1:]]))
 
     def measure(self, y: Array, rng: np.random.Generator) -> tuple[Array, Array]:
-        """Draw xi for each halo that is strong enough to be detected at all."""
-        zeta, signal = np.exp(y), np.full(len(y), -np.inf)
-        seen = zeta >= self.min_true_signal
-        signal[seen] = rng.normal(self._mean_signal(zeta[seen]))
-        return signal, np.ones(len(y))
+        """Draw a value for each halo that is strong enough to be detected at all."""
+        zeta, value, error = np.exp(y), np.full(len(y), -np.inf), np.ones(len(y))
+        seen = zeta >= self.noise_model.least
+        value[seen], error[seen] = self.noise_model.draw(zeta[seen], rng)
+        return value, error
 
     def lowered(self, value: float) -> float | None:
         """Return a threshold that is a tenth lower, unless that is inside the noise."""
-        return 0.9 * value if 0.9 * value > self.least_signal + 0.35 else None
+        lower = math.floor(0.9 * value) - 0.5 if self.spacing else 0.9 * value
+        return lower if lower > 1.13 * self.noise_model.floor else None
 
     def columns(self, value: Array, error: Array) -> dict[str, ArrayLike]:
-        """Return the column of the signal."""
-        return {"signal": value}
+        """Return the column of the signal, and that of any errors of its own."""
+        return {"signal": value} | ({"signal_err": error} if self.noise == "signal_err" else {})

@@ -147,8 +147,9 @@ def require_fields_filled(detections: Measurements) -> None:
     others. The signals of a deeper field are lowered to its depth. A shallower field counts for
     less area, by a power of the depth that is safely below how steeply counts fall with the signal.
     """
+    detections, observable = detections.take(detections.field_index >= 0), detections.observable
     fields, index = detections.fields, detections.field_index
-    if len(fields.names) < 2 or len(detections) < 2:
+    if len(fields.names) < 2 or len(detections) < 2 or observable.by_field:
         return
     confirmed, seen = detections.confirmed, np.bincount(index, minlength=len(fields.names))
     over_weakest = detections.value / detections.value.min()

@@ -11,7 +11,7 @@ and `error_budget` integrates L over the mass function's own error and over samp
 """
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -142,7 +142,14 @@ class CountsLikelihood:
 
     def check(self, points: Sequence[SurveyPoint]) -> Checks:
         """Test the model, averaged over some points of a chain, and describe each cluster."""
-        return goodness.summarise([goodness.check_window(each, points) for each in self.windows])
+        return goodness.summarise(list(self.window_checks(points)))
+
+    def window_checks(
+        self, points: Sequence[SurveyPoint], describe: bool = True
+    ) -> Iterator[goodness.WindowCheck]:
+        """Compare each window with the model in turn, and `describe` its clusters."""
+        budget = self._budget if len(self.windows) == 1 else None
+        return (goodness.check_window(each, points, budget, describe) for each in self.windows)
 
     def near_floor(self, abundance: HaloAbundance, parameters: RelationParameters) -> bool:
         """Say whether the floor of a linear correction for f_NL sets the result of `score`."""

@@ -1,18 +1,23 @@
 """The likelihood of a survey's strongest detections."""
 
 import math
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from ..cosmology import Z_MAX
 from ..cosmology.light_cone import sky_fraction
-from ..errors import InputError, boolean, count, number, positive, within
+from ..errors import InputError, Range, boolean, count, number, positive, within
 from ..mass_function import MassFunctionModel
 from ..observables.detections import Detections
 from ..observables.redshifts import Confirmation, RedshiftErrors
+from ..observables.signals import Signal
 from .completeness import require_fields_filled, require_no_gap
 from .counts import CountsLikelihood
-from .windows import Window, redshift_windows, require_scorable_number
+from .windows import Window, by_window, redshift_windows, require_scorable_number
+
+_MOST = 0.9
 
 
 def _redshift_errors(
@@ -27,9 +32,85 @@ def _redshift_errors(
 
 def _confirmation(detections: Detections, z_limit: float | None) -> Confirmation:
     found = Confirmation.like(detections.z, detections.z_error, detections.z_limit)
-    if z_limit is None or len(found.steps):
+    if not z_limit or len(found.steps):
         return found
     return Confirmation(positive("z_limit", [number("z_limit", z_limit)]), np.array([1.0, 0.0]))
+
+
+def _holds_candidates(detections: Detections, edges: Range) -> bool:
+    """Say whether a window scores the candidates, which no two windows that meet may share.
+
+    It does if it holds the deepest of their limits. Those with no limit are at any redshift, and go
+    with most of the confirmed clusters.
+    """
+    z = detections.z[detections.confirmed]
+    if deepest := detections.z_limit[~detections.confirmed].max(initial=-1):
+        return bool(edges[0] <= deepest < edges[1])
+    return bool(not len(z) or np.mean((edges[0] <= z) & (z <= edges[1])) > _MOST)
+
+
+def _scored(
+    detections: Detections, edges: Range, last_edge: float, threshold: float | None, top: int | None
+) -> Window:
+    """Choose the detections of one window."""
+    (low, high), z, fields = edges, detections.z, detections.fields.between(edges)
+    with_candidates = _holds_candidates(detections, edges)
+    # Two windows that meet must share no detection.
+    below_edge = z < high if high < last_edge or (z > high).any() else z <= high
+    inside = (np.isnan(z) & with_candidates) | ((z >= low) & below_edge)
+    if fields is not detections.fields:
+        problem = "it needs a field, since some fields do not count at its redshift."
+        detections.rows.require(~inside | (detections.field_index >= 0), problem)
+        inside &= fields.area_deg2[detections.field_index] > 0
+    found = replace(detections.take(inside), fields=fields)
+    # Ties are broken by the data, so that the order of the rows never matters.
+    order = np.lexsort((found.error, found.field_index, found.z, -found.value))
+    if (top is None) == (threshold is None):
+        raise InputError("Give either threshold, to score every detection above it, or top.")
+    if threshold is None and len(order) < count("top", top):
+        raise InputError(
+            f"{detections.rows.origin} lists {len(order)} detections from z = {low:g} to "
+            f"{high:g}, fewer than top = {top}. Lower top, or give a threshold."
+        )
+    cut = found.value[order[:top][-1]] if threshold is None else number("threshold", threshold)
+    # A count often ties with the last of the top, and all of those are then scored.
+    top = None if detections.observable.noise == "poisson" else top
+    scored = found.take(order[: top or (found.value >= cut).sum()])
+    return Window(edges, scored, cut, top is not None, with_candidates=with_candidates)
+
+
+def _require_sound(window: Window, signal: Signal, cut: float) -> None:
+    """Refuse a window whose catalogue cannot be what its options say."""
+    clusters, noise = window.clusters, signal.noise_model
+    if cut <= (least := noise.floor):
+        raise InputError(
+            f"A threshold of {cut:g} is inside the noise. It must be above {least:.3g}. If the "
+            "signal is not over its noise, give a column signal_err, or the option noise."
+        )
+    if (
+        signal.noise == "signal_err"
+        and (typical := np.median(noise.errors_at(np.array([cut])))) > cut / 2
+    ):
+        raise InputError(
+            f"A threshold of {cut:g} is inside the noise, since signal_err is about {typical:.3g} "
+            "there. Give it in the unit of the signal, or raise the threshold."
+        )
+    if not (window.sharp or window.scored_share.any()):
+        raise InputError(
+            f"No cluster beyond z = {window.confirmation.steps[-1]:g} is confirmed, so the window "
+            "from z = {:g} to {:g} can hold none. Check z_edges and z_limit.".format(
+                *window.z_edges
+            )
+        )
+    if (table := signal.completeness) is None:
+        require_no_gap(window, np.log(clusters.value), math.log(cut))
+    elif not table.of_true_signal:
+        listed = table(clusters.value, clusters.typical_z)
+        clusters.rows.require(
+            (listed > 1e-6) | ~clusters.confirmed,
+            "it is listed, but the completeness is 0 at its signal and redshift.",
+        )
+    require_fields_filled(clusters)
 
 
 class DetectionsLikelihood(CountsLikelihood):
@@ -39,12 +120,12 @@ class DetectionsLikelihood(CountsLikelihood):
     ----------
     detections : Detections
         It may hold more than are scored.
-    z_edges : (float, float)
-        Only detections whose measured redshift is between these count. Candidates that have no
-        redshift count too, if the deepest of their limits is between these.
-    threshold : float, optional
-        Score every detection with at least this signal. There may be none.
-    top : int, optional
+    z_edges : sequence of float
+        The edges of one or more windows in measured redshift. Candidates that have no redshift
+        count in the window that holds the deepest of their limits.
+    threshold : float or sequence of float, optional
+        Score every detection with at least this signal, in every window or in each.
+    top : int or sequence of int, optional
         Or score this many of the strongest.
     choices : MassFunctionModel, optional
         The mass function, and its correction for f_NL.
@@ -72,9 +153,9 @@ class DetectionsLikelihood(CountsLikelihood):
     def __init__(
         self,
         detections: Detections,
-        z_edges: tuple[float, float],
-        threshold: float | None = None,
-        top: int | None = None,
+        z_edges: Sequence[float],
+        threshold: float | Sequence[float | None] | None = None,
+        top: int | Sequence[int | None] | None = None,
         choices: MassFunctionModel | None = None,
         sample_variance: bool = True,
         *,
@@ -82,50 +163,40 @@ class DetectionsLikelihood(CountsLikelihood):
         z_limit: float | None = None,
         z_max: float = Z_MAX,
     ) -> None:
-        choices = choices or MassFunctionModel()
-        self.detections = detections
+        choices, edges = choices or MassFunctionModel(), redshift_windows(z_edges)
         sky_fraction(detections.fields.whole_area)
-        if len(windows := redshift_windows(z_edges)) > 1:
-            raise InputError("z_edges must be just the lowest and the highest redshift.")
-        (low, high), z = windows[0], detections.z
-        # Two windows that meet must share no detection, and no candidate either.
-        below_edge = z < high if (z > high).any() else z <= high
-        deepest = detections.z_limit[np.isnan(z)].max(initial=-1)
-        with_candidates = bool(deepest == 0 or low <= deepest < high)
-        inside = detections.take((np.isnan(z) & with_candidates) | ((z >= low) & below_edge))
-        # Ties are broken by the data, so that the order of the rows never matters.
-        order = np.lexsort((inside.field_index, inside.z, -inside.value))
-        if (top is None) == (threshold is None):
-            raise InputError("Give either threshold, to score every detection above it, or top.")
-        if threshold is None and len(order) < count("top", top):
-            raise InputError(
-                f"{detections.rows.origin} lists {len(order)} detections from z = {low:g} to "
-                f"{high:g}, fewer than top = {top}. Lower top, or give a threshold."
-            )
-        cut = inside.value[order[:top][-1]] if threshold is None else number("threshold", threshold)
-        if cut <= (least := detections.observable.least_signal):
-            raise InputError(
-                f"A threshold of {cut:g} is inside the noise. It must be above {least:.3g}."
-            )
-        scored = inside.take(order[: top or (inside.value >= cut).sum()])
-        require_scorable_number(len(scored))
-        strong = detections.take(detections.value >= cut)
-        confirmation = _confirmation(strong, z_limit)
-        window = Window(
-            (low, high),
-            scored,
-            cut,
-            threshold is None,
-            errors=_redshift_errors(strong, z_scatter, confirmation),
-            confirmation=confirmation,
-            with_candidates=with_candidates,
-            z_max=max(min(z_max, choices.fit.z_max), high),
+        cuts = zip(
+            by_window("threshold", threshold, len(edges)),
+            by_window("top", top, len(edges)),
+            strict=True,
         )
-        if not (window.sharp or window.scored_share.any()):
-            raise InputError(
-                f"No cluster beyond z = {window.confirmation.steps[-1]:g} is confirmed, so the "
-                f"window from z = {low:g} to {high:g} can hold none. Check z_edges and z_limit."
+        chosen = [
+            _scored(detections, each, edges[-1][1], *cut)
+            for each, cut in zip(edges, cuts, strict=True)
+        ]
+        require_scorable_number(sum(len(each.clusters) for each in chosen))
+        lowest = min(each.threshold for each in chosen)
+        strong = detections.take(detections.value >= lowest)
+        signal = detections.observable.for_catalogue(strong.value, strong.error, lowest)
+        self.detections, confirmation = (
+            replace(detections, observable=signal),
+            _confirmation(strong, z_limit),
+        )
+        errors = _redshift_errors(strong, z_scatter, confirmation)
+        z_max = max(min(z_max, choices.fit.z_max), edges[-1][1])
+        windows = [
+            replace(
+                each,
+                clusters=replace(each.clusters, observable=signal),
+                # A whole number stands for the values within half a unit of it.
+                threshold=math.ceil(each.threshold) - 0.5 if signal.spacing else each.threshold,
+                errors=errors,
+                confirmation=confirmation,
+                z_max=z_max,
             )
-        require_no_gap(window, np.log(scored.value), math.log(cut))
-        require_fields_filled(scored)
-        super().__init__([window], [None], choices, boolean("sample_variance", sample_variance))
+            for each in chosen
+        ]
+        for window, as_given in zip(windows, chosen, strict=True):
+            _require_sound(window, signal, as_given.threshold)
+        areas = [each.clusters.fields.area_deg2.tobytes() for each in windows]
+        super().__init__(windows, areas, choices, boolean("sample_variance", sample_variance))

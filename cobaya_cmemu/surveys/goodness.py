@@ -16,24 +16,26 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import stats
-from scipy.interpolate import CubicSpline
+from scipy.interpolate import CubicSpline, PchipInterpolator
 
 from ..checks import Check, Checks, Row, as_rows
-from ..cosmology import Cosmology
 from ..mass_function import HaloAbundance
 from ..numerics.arrays import Array
 from ..numerics.counting import at_least
 from ..observables.measurements import Measurements
-from ..observables.observable import Nodes, RelationParameters
+from ..observables.observable import RelationParameters
 from ..observables.true_masses import MassInference, SurveyPoint
 from .error_budget import ErrorBudget
 from .groups import WindowGroup
-from .integrals import Integrals, Resolution, Sums
+from .integrals import Integrals, Resolution
+from .rules import Sums
 from .windows import Window
 
 _VALUES, _REDSHIFT_ROWS = 24, 30
 # N(z) is drawn in bins, and is tested on a finer grid.
 _REDSHIFT_BINS, _STEPS_IN_BIN = 14, 16
+# Clusters are described in batches, and at fewer points if clusters times points exceed this.
+_AT_ONCE, _MOST_DESCRIBED = 5000, 1_000_000
 _TESTS = ("N(z)", "N(>value)", "candidates", "counts by field", "counts by depth", "error budget")
 
 
@@ -75,10 +77,8 @@ def _share_test(seen: Array | int, total: int, share: Array, variance: float) ->
 
 def _field_tests(clusters: Measurements, expected: Array, variance: float) -> dict[str, float]:
     """Test the field that stands out most, and the shallower half of the area against the rest."""
-    seen, share = (
-        np.bincount(clusters.field_index, minlength=len(expected)),
-        expected / expected.sum(),
-    )
+    clusters, share = clusters.take(clusters.field_index >= 0), expected / expected.sum()
+    seen = np.bincount(clusters.field_index, minlength=len(expected))
     least = _share_test(seen, len(clusters), share, variance).min()
     tests = {"counts by field": float(-np.expm1(len(seen) * np.log1p(-min(least, 1 - 1e-16))))}
     depths, which = np.unique(clusters.fields.depth, return_inverse=True)
@@ -93,12 +93,18 @@ def _field_tests(clusters: Measurements, expected: Array, variance: float) -> di
 class _Checker:
     """The integrals that one window's checks need."""
 
-    def __init__(self, window: Window, abundance: HaloAbundance) -> None:
+    def __init__(
+        self, window: Window, abundance: HaloAbundance, budget: ErrorBudget | None
+    ) -> None:
         self.window, clusters = window, window.clusters
         self.confirmed = clusters.confirmed
-        known = clusters.take(self.confirmed)
+        _, first, group, ties = np.unique(clusters.value, True, True, True)
+        self._place_among_ties = 1 - (np.arange(len(clusters)) - first[group] + 0.5) / ties[group]
         span = clusters.value.max(initial=window.threshold) - window.threshold
         self.values = window.threshold + (1.1 * span + 0.3) * np.linspace(0, 1, _VALUES) ** 2
+        if clusters.observable.labels.logarithmic:
+            highest = 1.1 * (window.threshold + span + clusters.observable.spacing)
+            self.values = np.geomspace(window.threshold, highest, _VALUES)
         nodes_per_sd = Resolution.suited_to(abundance.choices).nodes_per_sd
         # From the haloes per unit z in narrow cells to the confirmed ones below each measured z.
         self.z_edges = np.linspace(*window.z_edges, _REDSHIFT_BINS * _STEPS_IN_BIN + 1)
@@ -106,47 +112,79 @@ class _Checker:
         below = window.errors.chance_below(z, self.z_edges, dz)
         self._to_measured = (dz * confirmed)[:, None] * (below - below[:, :1])
         self._to_candidates, self._cell_z = dz * (1 - confirmed), z
-        self._row_z = np.geomspace(1 + z[0], 1 + z[-1], _REDSHIFT_ROWS) - 1
-        cuts = clusters.selection(self.values[:1], nodes_per_sd)
-        by_field = Nodes(*(each.reshape(len(clusters.fields.names), -1) for each in cuts))
-        z_nodes, z_weights = (np.tile(each, (len(by_field.y), 1)) for each in window.quadrature)
-        sums = [window.above(self.values, nodes_per_sd), window.above_at(self._row_z, nodes_per_sd)]
-        sums.append(Sums(by_field, z_nodes, z_weights, above=True))
+        self._row_z = np.linspace(z[0] ** 0.5, z[-1] ** 0.5, window.detail * _REDSHIFT_ROWS) ** 2
+        sums = [
+            window.above(self.values, nodes_per_sd),
+            window.per_redshift(self._row_z, nodes_per_sd),
+        ]
         self._sizes = np.cumsum([len(each.z) for each in sums])
-        self._rules = replace(window, clusters=known).redshift_rules()
-        for some, nodes, weights in self._rules:
-            sums.append(
-                Sums(known.take(some).own_selection(nodes_per_sd), nodes, weights, above=True)
-            )
+        if (clusters.field_index >= 0).any():
+            field = np.arange(len(clusters.fields.names))
+            cuts = clusters.selection_by_field(window.threshold, window.quadrature[0], nodes_per_sd)
+            z_nodes, z_weights = (np.tile(each, (len(field), 1)) for each in window.quadrature)
+            sums.append(Sums(cuts, z_nodes, z_weights, above=True, field=field))
         self._integrals = Integrals(clusters, sums, abundance.choices)
-        self._budget = ErrorBudget([WindowGroup([window], abundance.choices)])
-        self._inference = MassInference(known) if len(known) else None
+        self._budget = budget or ErrorBudget([WindowGroup([window], abundance.choices)])
 
-    def _rareness(self, cosmo: Cosmology, stronger_per_z: Array) -> Array:
-        """Turn the density of stronger clusters at each one's measured z into its p-value."""
-        per_volume = np.empty(len(stronger_per_z))
-        order = np.concatenate([some for some, _, _ in self._rules])
-        volumes = [np.vecdot(cosmo.volume_element(z), weights) for _, z, weights in self._rules]
-        per_volume[order] = stronger_per_z / np.concatenate(volumes)
-        searched = self._to_measured[:, -1] @ cosmo.volume_element(self._cell_z)
-        return -np.expm1(-per_volume * searched)
+    def describe(self, clusters: Measurements, points: Sequence[SurveyPoint]) -> Array:
+        """Give the means of ln M, of its square and of the rareness, for some confirmed clusters.
+
+        The rareness follows from the density of stronger clusters at each one's measured redshift.
+        """
+        choices, rules = (
+            points[0].abundance.choices,
+            replace(self.window, clusters=clusters).redshift_rules(),
+        )
+        nodes_per_sd, order = (
+            Resolution.suited_to(choices).nodes_per_sd,
+            np.concatenate([x[0] for x in rules]),
+        )
+        sums = [
+            Sums(
+                clusters.take(some).own_selection(nodes_per_sd),
+                z,
+                dz,
+                True,
+                field=clusters.field_index[some],
+            )
+            for some, z, dz in rules
+        ]
+        stronger, inference = Integrals(clusters, sums, choices), MassInference(clusters)
+        total = np.zeros((3, len(clusters)))
+        for abundance, parameters, *_ in points:
+            masses = inference(SurveyPoint(abundance, parameters, stronger.table_z)).summary
+            total[:2] += masses.centre, masses.width**2 + masses.centre**2
+            volume = abundance.cosmo.volume_element
+            own = np.concatenate([np.vecdot(volume(z), dz) for _, z, dz in rules])
+            searched = self._to_measured[:, -1] @ volume(self._cell_z)
+            total[2, order] -= np.expm1(-np.exp(stronger(abundance, parameters)) / own * searched)
+        return total / len(points)
 
     def _counts(self, abundance: HaloAbundance, parameters: RelationParameters) -> list[Array]:
-        """Count the real clusters by value, by cell and by field, and those above each cluster."""
+        """Count the real clusters by value, by cell and by field."""
         found = np.exp(self._integrals(abundance, parameters)) + 1e-300
-        above, per_z, by_field, stronger_per_z = np.split(found, self._sizes)
-        ln_per_z2 = CubicSpline(self._row_z, np.log(per_z / self._row_z**2))(self._cell_z)
-        return [above, np.exp(ln_per_z2) * self._cell_z**2, by_field, stronger_per_z]
+        above, per_z, by_field = np.split(found, self._sizes)
+        ln_per_z2 = PchipInterpolator(np.log(self._row_z), np.log(per_z / self._row_z**2))(
+            np.log(self._cell_z)
+        )
+        return [above, np.exp(ln_per_z2) * self._cell_z**2, by_field]
 
     def _at_clusters(self, above: Array) -> Array:
-        """Interpolate the number above each value to the clusters' own values."""
-        return np.exp(CubicSpline(self.values, np.log(above))(self.window.clusters.value))
+        """Interpolate the number above each value to the clusters' own values.
+
+        Clusters that tie at a whole number share out the range that it stands for.
+        """
+        clusters = self.window.clusters
+        scale = np.log if clusters.observable.labels.logarithmic else np.asarray
+        sides = clusters.value + clusters.observable.spacing * np.array([[-0.5], [0.5]])
+        low, high = np.exp(CubicSpline(scale(self.values), np.log(above))(scale(sides)))
+        return low + (high - low) * self._place_among_ties
 
     def _shape_tests(
         self, counts: list[Array], ln_factors: Array, variance: float
     ) -> dict[str, float]:
         """Test how the clusters are distributed, given their `_counts` and the slices' factors."""
-        window, clusters, (above, in_cells, by_field, _) = self.window, self.window.clusters, counts
+        window, clusters, (above, in_cells, by_field) = self.window, self.window.clusters, counts
         by_z, candidates = np.diff(in_cells @ self._to_measured), in_cells @ self._to_candidates
         before = by_z.sum() + window.with_candidates * candidates
         if len(ln_factors):
@@ -171,10 +209,10 @@ class _Checker:
         return tests
 
     def __call__(self, point: SurveyPoint) -> dict[str, Array]:
-        (abundance, parameters, _), window, k = point, self.window, len(self.window.clusters)
+        (abundance, parameters, *_), window, k = point, self.window, len(self.window.clusters)
         fit = self._budget.fit(abundance, parameters)
         (error, ln_factors), counts = fit.modes, self._counts(abundance, parameters)
-        real, in_cells, _, stronger_per_z = counts
+        real, in_cells, _ = counts
         above = real + window.false_above(self.values)
         variance = fit.variances[0] * (real[0] / above[0]) ** 2
         if error.any():
@@ -186,25 +224,28 @@ class _Checker:
         tests = self._shape_tests(counts, ln_factors, of_structure)
         tests |= {"error budget": fit.p_value} if fit.peak else {}
         at_clusters, nearer = self._at_clusters(above), in_cells @ self._to_measured
-        each = np.full((3, k), np.nan)
-        if self._inference is not None:
-            masses = self._inference(SurveyPoint(abundance, parameters)).summary
-            rareness = self._rareness(abundance.cosmo, stronger_per_z)
-            each[:, self.confirmed] = masses.centre, masses.width**2 + masses.centre**2, rareness
         results = tests | {
             "as many": at_least(above[0], k, -variance) if k else 1.0,
             "as few": at_least(above[0], k - window.ranked + 1, -variance, complement=True),
             "above": above,
             "by_redshift": np.diff(nearer[::_STEPS_IN_BIN]),
-            "each": each,
             "by_rank": at_least(at_clusters, np.arange(k) + 1, -variance),
         }
         return {name: np.asarray(result) for name, result in results.items()}
 
 
-def check_window(window: Window, points: Sequence[SurveyPoint]) -> WindowCheck:
-    """Compare one window's clusters with the model, at one or more draws from the posterior."""
-    checker = _Checker(window, points[0].abundance)
+def check_window(
+    window: Window,
+    points: Sequence[SurveyPoint],
+    budget: ErrorBudget | None = None,
+    describe: bool = True,
+) -> WindowCheck:
+    """Compare one window's clusters with the model, at one or more draws from the posterior.
+
+    The `budget` is that of this window alone, if one exists. Unless it is to `describe` each
+    cluster, their masses and rareness are left as NaN.
+    """
+    checker = _Checker(window, points[0].abundance, budget)
     mean = checker(points[0])
     for count, point in enumerate(points[1:], start=2):
         mean = {key: mean[key] + (x - mean[key]) / count for key, x in checker(point).items()}
@@ -212,7 +253,13 @@ def check_window(window: Window, points: Sequence[SurveyPoint]) -> WindowCheck:
     p_values |= {name: float(mean[name]) for name in _TESTS if name in mean}
     if window.lower_limit:
         p_values = dict.fromkeys(p_values, np.nan) | {"counts": float(mean["as many"])}
-    ln_mass, second, rareness = mean["each"]
+    ln_mass, second, rareness = each = np.full((3, len(window.clusters)), np.nan)
+    confirmed = np.flatnonzero(window.clusters.confirmed) if describe else np.zeros(0, int)
+    # So many clusters leave the chain so narrow that a few of its points describe each.
+    few = points[:: math.ceil(len(points) * len(confirmed) / _MOST_DESCRIBED) or 1]
+    for start in range(0, len(confirmed), _AT_ONCE):
+        some = confirmed[start : start + _AT_ONCE]
+        each[:, some] = checker.describe(window.clusters.take(some), few)
     p_values["rarest cluster"] = np.fmin.reduce(rareness, initial=np.nan)
     curves = checker.values, mean["above"], checker.z_edges[::_STEPS_IN_BIN], mean["by_redshift"]
     error = np.sqrt(np.maximum(second - ln_mass**2, 0))

@@ -11,7 +11,8 @@ from ..mass_function import HaloAbundance, MassFunctionModel
 from ..mass_function.gaussian import GaussianTable
 from ..numerics.arrays import Array
 from ..numerics.caching import RecentResults
-from .integrals import Integrals, Resolution, Sums
+from .integrals import Integrals, Resolution
+from .rules import Sums
 from .slices import Slices
 from .windows import Window
 
@@ -46,11 +47,11 @@ class WindowGroup:
         self._cut_short = [
             x for x in windows if x.z_max < Z_MAX and not x.sharp and x.scored_share[-1]
         ]
-        ends = [each.above_at(np.array([each.z_max]), nodes_per_sd) for each in self._cut_short]
+        ends = [each.per_redshift(np.array([each.z_max]), nodes_per_sd) for each in self._cut_short]
         self.beyond = self._add(ends, 0)
         self.integrals = Integrals(windows[0].clusters, self._sums, choices)
         self._sums.clear()
-        false_rates = np.zeros(len(self.integrals.rules.weights))
+        false_rates = np.zeros(len(self.integrals.rules.first_nodes))
         for window, layout in zip(windows, self.layouts, strict=True):
             if len(layout.intensities):
                 # Only a candidate with no redshift can be false.
@@ -76,10 +77,7 @@ class WindowGroup:
         )
         if window.sample_variance:
             slices = Slices.of(window)
-            parts = [
-                window.above_at(z[:, 0], nodes_per_sd)._replace(z=z, z_weights=weights)
-                for z, weights in slices.rules
-            ]
+            parts = [window.above_at(*each, nodes_per_sd) for each in slices.rules]
             counts = self._add(parts, number)
         if len(window.clusters) and not window.lower_limit:
             sums, order = window.intensities(nodes_per_sd)

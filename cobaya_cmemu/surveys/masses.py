@@ -3,7 +3,6 @@
 import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -18,7 +17,7 @@ from ..observables.conventions import MassConventions, require_scatter, require_
 from ..observables.masses import MIN_SCATTER, CatalogueMass
 from .completeness import FEWEST, require_no_gap, require_no_thinning, require_not_barren
 from .counts import CountsLikelihood
-from .windows import Window, redshift_windows, require_scorable_number
+from .windows import Window, by_window, redshift_windows, require_scorable_number
 
 
 @dataclass(frozen=True)
@@ -64,18 +63,12 @@ class Survey:
         for name in ("sample_variance", "check_completeness"):
             boolean(name, getattr(self, name))
 
-    def _by_window(self, name: str, windows: int) -> list[Any]:
-        given = getattr(self, name)
-        if np.ndim(given) and len(given) != windows:
-            raise InputError(
-                f"{name} has {len(given)} entries, but z_edges makes {windows} windows."
-            )
-        return list(given) if np.ndim(given) else [given] * windows
-
     def cuts(self) -> list[tuple[Range, int | None, float | None]]:
         """Return each window's edges, with either its `top` or its threshold in Msun."""
         edges = redshift_windows(self.z_edges)
-        tops, thresholds = (self._by_window(name, len(edges)) for name in ("top", "threshold"))
+        tops, thresholds = (
+            by_window(x, getattr(self, x), len(edges)) for x in ("top", "threshold")
+        )
         for window, (top, threshold) in enumerate(zip(tops, thresholds, strict=True)):
             if threshold is None:
                 tops[window] = count("top", 1 if top is None else top)

@@ -10,6 +10,7 @@ from ..cosmology import Cosmology
 from ..cosmology.light_cone import FULL_SKY
 from ..errors import InputError
 from ..numerics.arrays import Array
+from ..observables.conventions import MAX_SCATTER
 from ..observables.measurements import Measurements
 from ..observables.rows import Rows
 from ..observables.true_masses import SurveyPoint
@@ -21,7 +22,7 @@ from .windows import Window, require_scorable_number
 _REDSHIFTS, _LN_MASS_STEP = 400, 0.01
 # Haloes so light that they give less than this share of the detections are not drawn.
 _NEGLECTED = 1e-5
-_MAX_HALOES = 30_000_000
+_MAX_HALOES = 60_000_000
 
 
 def _deep_enough(window: Window, top: int, point: SurveyPoint) -> Window:
@@ -59,9 +60,25 @@ def _structure(
     return rng.lognormal(-variances / 2, np.sqrt(variances))[own]
 
 
+def _chance_of_detection(window: Window, point: SurveyPoint, z: Array, ln_mass: Array) -> Array:
+    """Give a generous chance that a halo passes the threshold, by redshift and mass."""
+    clusters, model = window.clusters, (point.abundance.cosmo, point.parameters)
+    (cuts,), (areas,) = clusters.selection(np.array([window.threshold]), None, 2)
+    weights = clusters.fields.area_deg2 if clusters.observable.by_field else np.ones(1)
+    total = np.zeros((len(z), len(ln_mass)))
+    for number, weight in enumerate(weights / weights.sum()):
+        relation = clusters.relation(*model, z, field := np.full(len(z), number))
+        factor = clusters.scatter(*model, z, field, relation.inverse(cuts.min() - np.arange(2))[0])
+        scatter = max(min(relation.scatter * factor.max(), MAX_SCATTER), 0.02)
+        y = np.arange(cuts.min() - 8 * scatter, cuts.max() + 8 * scatter, 0.02)
+        chance = ndtr((y[:, None] - cuts) / scatter) @ areas / clusters.fields.whole_area
+        total += weight * np.interp(relation.mean(ln_mass), y, chance, left=0)
+    return total
+
+
 def _haloes(window: Window, point: SurveyPoint, rng: np.random.Generator) -> tuple[Array, Array]:
-    """Draw the true signal y and the redshift of every halo that might pass the threshold."""
-    (abundance, parameters, _), clusters = point, window.clusters
+    """Draw ln M and the redshift of every halo that might pass the threshold."""
+    abundance, clusters = point.abundance, window.clusters
     cosmo, area = abundance.cosmo, clusters.fields.whole_area
     # The likelihood learns of errors and limits from clusters on both sides of an edge.
     nearest, farthest = window.z_edges if window.sharp else (0, window.z_max)
@@ -70,12 +87,7 @@ def _haloes(window: Window, point: SurveyPoint, rng: np.random.Generator) -> tup
     peaks = abundance.table(tuple(z.tolist()), clusters.definition)(ln_mass)
     volume = cosmo.volume_element(z) * dz * area / FULL_SKY
     counts = np.exp(abundance.ln_density(peaks)) * volume[:, None] * _LN_MASS_STEP
-    scaling = clusters.observable.scaling(cosmo, z[:, None], parameters)
-    (cuts,), (areas,) = clusters.selection(np.array([window.threshold]), 2)
-    reach = 8 * scaling.scatter + 0.1
-    y = np.arange(cuts.min() - reach, cuts.max() + reach, 0.02)
-    chance = ndtr((y[:, None] - cuts) / max(scaling.scatter, 0.02)) @ areas / area
-    detected = counts * np.interp(scaling.mean(ln_mass), y, chance, left=0)
+    detected = counts * _chance_of_detection(window, point, z, ln_mass)
     require_scorable_number(int(detected.sum()))
     counts[detected.cumsum(axis=1) <= _NEGLECTED * detected.sum() / _REDSHIFTS] = 0
     if window.sample_variance:
@@ -84,10 +96,9 @@ def _haloes(window: Window, point: SurveyPoint, rng: np.random.Generator) -> tup
         raise InputError(f"The mock would need {counts.sum():.2g} haloes. Raise the threshold.")
     cells = np.arange(counts.size).repeat(rng.poisson(counts).ravel())
     row, column = np.divmod(cells, len(ln_mass))
-    own_z = z[row] + dz * rng.uniform(-0.5, 0.5, len(row))
-    own_mass = ln_mass[column] + _LN_MASS_STEP * rng.uniform(-0.5, 0.5, len(row))
-    mean = clusters.observable.scaling(cosmo, own_z[:, None], parameters).mean(own_mass[:, None])
-    return rng.normal(mean[:, 0], scaling.scatter), own_z
+    # Within a cell the volume grows as z^3, which matters for the nearest haloes.
+    own_z = np.cbrt(rng.uniform(z_edges[row] ** 3, z_edges[row + 1] ** 3))
+    return ln_mass[column] + _LN_MASS_STEP * rng.uniform(-0.5, 0.5, len(row)), own_z
 
 
 def draw(
@@ -95,10 +106,12 @@ def draw(
 ) -> Measurements:
     """Draw what a survey finds in a window: enough to rank `top`, or all above its threshold."""
     window = _deep_enough(window, top, point) if top else window
-    found = window.clusters.observe(*_haloes(window, point, rng), window.threshold, rng)
+    haloes = _haloes(window, point, rng)
+    found = window.clusters.observe(
+        point.abundance.cosmo, point.parameters, haloes, window.threshold, rng
+    )
     found = found.followed_up(window.errors, window.confirmation, rng)
-    kept = (found.value >= window.threshold).sum()
-    found = found.take(np.argsort(-found.value, kind="stable")[:kept])
+    found = found.take(np.argsort(-found.value, kind="stable"))
     # The tag keeps two mocks from being taken for lists of the same clusters.
     tag = rng.integers(16**6)
     names = [f"mock_{tag:06x}_{rank + 1}" for rank in range(len(found))]

@@ -18,7 +18,7 @@ def _traits(clusters: Measurements) -> Array:
     y, weights = clusters.noise(1)
     mean = np.average(y, 1, weights)
     spread = np.average((y - mean[:, None]) ** 2, 1, weights)
-    ln1pz = np.log1p(np.where(clusters.confirmed, clusters.z, clusters.z_limit))
+    ln1pz = np.log1p(clusters.typical_z)
     ln_false = np.log(clusters.false_rate() + 1e-6)
     last = np.where(clusters.confirmed, clusters.z_error, ln_false)
     traits = np.array([mean, ln1pz, spread, last])

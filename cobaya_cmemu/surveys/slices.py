@@ -20,7 +20,7 @@ from ..cosmology.standard import typical_cosmology
 from ..mass_function.bias import sheth_tormen_bias
 from ..numerics.arrays import Array
 from ..numerics.quadrature import gauss_legendre
-from .windows import Window, fewer_nodes
+from .windows import Window
 
 BIAS_POWER = 0.35
 """The bias of clusters grows roughly as this power of mass, which sets their mean mass for it."""
@@ -114,7 +114,7 @@ class Slices:
         """Cut a window at its `slice_edges`."""
         edges, area = window.slice_edges, window.clusters.fields.whole_area
         if window.sharp:
-            unit, weights = gauss_legendre(0, 1, _NODES_IN_SLICE)
+            unit, weights = gauss_legendre(0, 1, window.detail * _NODES_IN_SLICE)
             widths = np.diff(edges)[:, None]
             rule = edges[:-1, None] + widths * unit, widths * weights
             return cls([rule], Structure.between(edges, area), np.eye(len(widths)))
@@ -131,7 +131,7 @@ class Slices:
             (weights[len(edges) - 1 :], _NODES_OF_CANDIDATES),
         )
         rules = [
-            fewer_nodes(np.tile(z, (len(part), 1)), part, min(count, len(z)))
+            window.fewer_nodes(np.tile(z, (len(part), 1)), part, count)
             for part, count in parts
             if len(part)
         ]

@@ -13,6 +13,7 @@ import itertools
 import math
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -21,11 +22,11 @@ from ..cosmology.light_cone import redshift_quadrature
 from ..errors import InputError, Range, positive
 from ..mass_function import MassFunctionModel
 from ..numerics.arrays import LN_ROOT_TWO_PI, Array, ArrayLike
-from ..numerics.quadrature import gauss_legendre, gauss_rules
+from ..numerics.quadrature import Nodes, gauss_legendre, gauss_rules
 from ..observables.measurements import Measurements
-from ..observables.observable import Nodes
 from ..observables.redshifts import Confirmation, RedshiftErrors
-from .integrals import Integrals, Resolution, Sums
+from .integrals import Integrals, Resolution
+from .rules import Sums
 
 _WINDOW_NODES, _SLICE = 14, 0.1
 # P(z) is followed in cells this wide in z, and down to this share of its peak.
@@ -37,7 +38,7 @@ _NODES_BY_ERROR = {0.0: 1, 0.01: 2, 0.04: 3, 0.08: 4, 0.15: 6, np.inf: 10}
 _FINE, _FINE_WEIGHTS = gauss_legendre(0, 1, 28)
 # A redshift that lies past every limit of the follow-up is improbable, but must not be impossible.
 _LEAST_CONFIRMED = 1e-6
-MAX_SCORED = 200_000
+MAX_SCORED = 1_000_000
 
 
 def redshift_windows(z_edges: ArrayLike) -> list[Range]:
@@ -51,28 +52,19 @@ def redshift_windows(z_edges: ArrayLike) -> list[Range]:
     return list(itertools.pairwise(edges.tolist()))
 
 
+def by_window(name: str, given: Any, windows: int) -> list[Any]:
+    """Give an option for each window, from a list of them or from one for all."""
+    if np.ndim(given) and len(given) != windows:
+        raise InputError(f"{name} has {len(given)} entries, but z_edges makes {windows} windows.")
+    return list(given) if np.ndim(given) else [given] * windows
+
+
 def require_scorable_number(number_scored: int) -> None:
     """Raise `InputError` if `number_scored` clusters are more than the limit."""
     if number_scored > MAX_SCORED:
         raise InputError(
             f"{number_scored} clusters would be scored, past the limit of {MAX_SCORED}."
         )
-
-
-def fewer_nodes(z: Array, weights: Array, count: int) -> tuple[Array, Array]:
-    """Condense fine rules for the integral of the counts over z, which have a row each.
-
-    The counts go roughly as z^2 exp(-3 z). That shape goes into the weights of a Gauss rule, which
-    then has only a slowly changing function left to integrate.
-    """
-
-    def shape(z: Array) -> Array:
-        return z * z * np.exp(-3 * z)
-
-    start, span = z[:, :1], z[:, -1:] - z[:, :1]
-    unit, weights = gauss_rules((z - start) / span, weights * shape(z), count)
-    nodes = start + span * unit
-    return nodes, weights / shape(nodes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,6 +93,31 @@ class Window:
         """Whether a cluster is scored just if its true redshift is between the edges."""
         confirmed = self.confirmation(np.array(self.z_edges[1] - 1e-9)) == 1
         return bool(confirmed and not self.with_candidates and not self.errors.scales.any())
+
+    @property
+    def detail(self) -> int:
+        """The factor on the nodes in z, for a selection that may change quickly with it."""
+        observable = self.clusters.observable
+        tabulated = observable.completeness is not None and len(observable.completeness.z) > 1
+        return 4 if tabulated else 1 + observable.steep_nearby
+
+    def fewer_nodes(self, z: Array, weights: Array, count: int) -> tuple[Array, Array]:
+        """Condense fine rules for the integral of the counts over z, which have a row each.
+
+        The counts go roughly as z^2 exp(-3 z), or as z exp(-3 z) if light haloes are seen nearby.
+        That shape goes into the weights of a Gauss rule, which then has only a slowly changing
+        function left to integrate.
+        """
+
+        def shape(z: Array) -> Array:
+            return z ** (2 - self.clusters.observable.steep_nearby) * np.exp(-3 * z)
+
+        if (count := self.detail * count) >= z.shape[1]:
+            return z, weights
+        start, span = z[:, :1], z[:, -1:] - z[:, :1]
+        unit, weights = gauss_rules((z - start) / span, weights * shape(z), count)
+        nodes = start + span * unit
+        return nodes, weights / shape(nodes)
 
     @property
     def slice_edges(self) -> Array:
@@ -135,27 +152,31 @@ class Window:
     def quadrature(self) -> tuple[Array, Array]:
         """True redshifts, and weights that integrate the counts over P(z) dz."""
         if self.sharp:
-            return redshift_quadrature(*self.z_edges, _WINDOW_NODES)
+            return redshift_quadrature(*self.z_edges, self.detail * _WINDOW_NODES)
         z, dz, _ = self.cells()
         kept = self.scored_share > _NEGLIGIBLE * self.scored_share.max()
         weights = (self.scored_share * dz)[kept]
-        (z,), (dz,) = fewer_nodes(z[None, kept], weights[None], min(_WINDOW_NODES, kept.sum()))
+        (z,), (dz,) = self.fewer_nodes(z[None, kept], weights[None], _WINDOW_NODES)
         return z, dz
 
     def above(self, thresholds: Array, nodes_per_sd: int) -> Sums:
         """Describe the integrals Lambda, the numbers of real clusters above some thresholds."""
         z, dz = (np.tile(each, (len(thresholds), 1)) for each in self.quadrature)
-        return Sums(self.clusters.selection(thresholds, nodes_per_sd), z, dz, above=True)
+        return Sums(self.clusters.selection(thresholds, z, nodes_per_sd), z, dz, above=True)
 
     def counter(self, thresholds: Array, choices: MassFunctionModel) -> Integrals:
         """Return the integrals Lambda above some thresholds, ready to be evaluated."""
         sums = self.above(thresholds, Resolution.suited_to(choices).nodes_per_sd)
         return Integrals(self.clusters, [sums], choices)
 
-    def above_at(self, z: Array, nodes_per_sd: int) -> Sums:
+    def above_at(self, z: Array, weights: Array, nodes_per_sd: int) -> Sums:
+        """Describe numbers of haloes above the threshold, given a rule in true z for each."""
+        cuts = self.clusters.selection(np.full(len(z), self.threshold), z, nodes_per_sd)
+        return Sums(cuts, z, weights, above=True)
+
+    def per_redshift(self, z: Array, nodes_per_sd: int) -> Sums:
         """Describe the number of haloes above the threshold per unit z, at each true redshift."""
-        cuts = self.clusters.selection(np.full(len(z), self.threshold), nodes_per_sd)
-        return Sums(cuts, z[:, None], np.ones((len(z), 1)), above=True)
+        return self.above_at(z[:, None], np.ones((len(z), 1)), nodes_per_sd)
 
     def false_above(self, thresholds: Array) -> Array:
         """Return the number of false detections that are scored above each of the thresholds."""
@@ -183,8 +204,9 @@ class Window:
         lambda is the density of real clusters at the measurements of one cluster.
         """
         noise, rules = self.clusters.noise(nodes_per_sd), self.redshift_rules()
+        field = self.clusters.field_index
         sums = [
-            Sums(Nodes(noise.y[some], noise.weights[some]), z, weights)
+            Sums(Nodes(noise.y[some], noise.weights[some]), z, weights, field=field[some])
             for some, z, weights in rules
         ]
         return sums, np.concatenate([some for some, _, _ in rules])
@@ -208,4 +230,8 @@ class Window:
         # Only the way in which the share changes with z says anything of a cluster's redshift.
         share /= np.average(share, 1, np.nan_to_num(gaussian, nan=1) * _FINE_WEIGHTS, keepdims=True)
         density = np.where(unknown, 1.0, gaussian * confirmed * share)
-        return fewer_nodes(z, span * _FINE_WEIGHTS * density, count)
+        if clusters.observable.completeness:
+            # The rule in y has the completeness at one redshift, and this is its change with z.
+            y, typical = np.log(clusters.value)[:, None], clusters.typical_z[:, None]
+            density *= clusters.listed_share(y, z) / clusters.listed_share(y, typical)
+        return self.fewer_nodes(z, span * _FINE_WEIGHTS * density, count)

@@ -11,7 +11,7 @@ from cobaya.log import LoggedError
 from cobaya.theory import Provider, Theory
 from cobaya.typing import InfoDict
 
-from ..errors import InputError, NotPositive, OutOfRange, one_of
+from ..errors import InputError, Meaningless, OutOfRange, one_of
 from .run import Run
 from .versions import Version
 
@@ -170,10 +170,11 @@ class Component(Theory):
         """Stop the run, unless this point has no meaning or the user chose to reject it."""
         if self.tentative:
             return
-        if isinstance(error, NotPositive):
+        if isinstance(error, Meaningless):
             name = getattr(self, "parameter_prefix", "") + error.parameter
             # Under a Gaussian prior, a healthy chain now and then proposes such a point.
-            if self._run.bounds.get(name, (0, -math.inf))[1] > 0:
+            low, high = self._run.bounds.get(name, (math.inf, -math.inf))
+            if high > error.bounds[0] and low < error.bounds[1]:
                 self.last_rejection = str(error)
                 return
         if not isinstance(error, OutOfRange):

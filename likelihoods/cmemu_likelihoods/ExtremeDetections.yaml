@@ -1,48 +1,64 @@
-# The exact likelihood of a survey's detections, ranked by their signal-to-noise ratio.
+# The exact likelihood of a survey's detections, ranked by their own signal.
 # It needs a cosmology, Concentration and MassFunction in the theory block. Counts alone cannot
-# tell the relation's amplitude from sigma8, so add ClusterShear or a prior on signal_amplitude.
+# tell the relation's amplitude from sigma8, so add ClusterShear, ClusterMasses or a prior.
 
-# spt_sz (Bleem et al. 2015; Bocquet et al. 2019), after cobaya-install or with `path`.
-# A data set fills in the options and priors below that you leave empty.
+# spt_sz (Bleem et al. 2015; Bocquet et al. 2019) or planck_sz (Planck 2015 XXIV), after
+# cobaya-install or with `path`. A data set fills in the options and priors that you leave empty.
 dataset:
-# A folder with a copy of the data set's catalogue, SPT2500d.fits.
+# A folder with a copy of the data set: SPT2500d.fits, or Planck's four SZ_*.txt.
 path:
-# Or your own table, with the columns signal and z, and optionally name, ra, dec, field, z_err
-# and z_limit. A z that is blank or 0 marks a candidate, which is false or lies beyond its z_limit.
+# Or your own table, with the columns signal and z, and optionally name, ra, dec, field, signal_err,
+# z_err and z_limit. A z that is blank or 0 marks a candidate, which is false or lies beyond its
+# z_limit. A cluster with no field is averaged over the fields.
 catalogue:
 # Your names for the columns, as in {signal: SNR, z: REDSHIFT}. null says that there is none.
 columns:
 # Rows to keep. The model knows nothing of this cut, so use it only to drop rows of another survey.
 select:
-# A table with a row for each field: field and area_deg2, and optionally depth, alpha and beta.
-# The depth multiplies the true signal. A field has alpha (area_deg2 / 2500) exp(-beta (signal - 5))
-# false detections above a signal.
+# A table with a row for each field: area_deg2, and optionally field, depth or noise, alpha and beta,
+# and z_min and z_max. The depth, or 1 / noise, multiplies the true signal. A field has
+# alpha (area_deg2 / 2500) exp(-beta (signal - 5)) false detections above a signal, and counts only
+# in the windows from z_min to z_max. nemo's RMSTab.fits is such a table.
 fields:
 # Your names for its columns.
 field_columns:
 # In place of `fields`, the area of a uniform survey with no false detections, in square degrees.
 area_deg2:
-# The lowest and highest measured redshift that count, as in [0.25, 2.0]. No default.
+# The edges of one or more windows in measured redshift, as in [0.25, 2.0]. No default.
 z_edges:
 # The error of a redshift over 1 + z, for mocks, for the clusters that are not listed, and for a
 # table with no column z_err. By default all have errors like those of the listed clusters.
 z_scatter:
 # The true redshift up to which clusters are confirmed, for mocks and for a table with no such column.
+# 0 says that a cluster with no redshift may be at any.
 z_limit:
-# Score every detection with at least this signal. There may be none.
+# Score every detection with at least this signal. There may be none. A list has one for each window.
 threshold:
 # In place of `threshold`, score this many of the strongest.
 top:
+# A table with the columns completeness and signal (or true_signal), and optionally z: the share of
+# the clusters above the threshold that are listed. It is interpolated linearly, and is level outside.
+completeness:
 # The definition of the mass on which the signal depends (500c by default).
 mdef:
-# Where the relation has its amplitude, in Msun/h (3e14 by default).
+# In place of the power law: a function (mass, z, cosmo, ...) that gives ln of the true signal at
+# depth 1, or its import path, as in my_module.my_function. Its further arguments are parameters,
+# except `field`, which is the row of the table of fields, counted from 0. Masses are in Msun.
+relation:
+# A function like it, which gives the factor by which the scatter differs from signal_scatter.
+scatter_relation:
+# Where the power law has its amplitude, in Msun/h (3e14 by default).
 pivot_mass:
 # The redshift at which it has that amplitude (0.6 by default).
 pivot_z:
-# The measured signal is Gaussian about sqrt(true signal^2 + search_freedom), with a width of 1.
+# unit (the default) for a signal-to-noise ratio, or poisson for a richness. A column signal_err
+# gives each cluster its own Gaussian error, as for a flux.
+noise:
+# With unit noise, the measured signal is Gaussian about sqrt(true signal^2 + search_freedom).
 # It is 3 by default, for a search over position and size.
 search_freedom:
-# Haloes with a lower true signal are never detected (2 by default).
+# Haloes with a lower true signal are never detected. By default it is 2 with unit noise, and
+# otherwise a tenth of the threshold.
 min_true_signal:
 # Integrate out the large-scale structure in each slice of 0.1 in redshift.
 sample_variance: true
@@ -62,5 +78,6 @@ speed: 6000
 
 # The true signal is depth A (M / pivot_mass)^B (E(z) / E(pivot_z))^C, with a scatter D in its
 # logarithm. For your own catalogue, give a value or a prior for each of signal_amplitude (A),
-# signal_slope (B), signal_evolution (C) and signal_scatter (D).
+# signal_slope (B), signal_evolution (C) and signal_scatter (D). With `relation`, give
+# signal_scatter and its own arguments.
 params: {}

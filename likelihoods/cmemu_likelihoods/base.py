@@ -20,6 +20,7 @@ from cobaya_cmemu.io.downloads import Download
 from cobaya_cmemu.numerics.arrays import Array, ArrayLike
 from cobaya_cmemu.theories.component import Options
 from cobaya_cmemu.theories.data_component import DataComponent, Point
+from cobaya_cmemu.user_functions import as_written
 
 from .installing import Installable
 from .options import parameters_of
@@ -133,7 +134,7 @@ class ClusterLikelihood(Installable, DataComponent[Point], Likelihood):
     def downloads(cls, options: Options) -> list[Download]:
         """Return what must be fetched before a likelihood with these `options` can run."""
         options = cls.get_defaults() | options
-        dataset = cls.datasets().get(options["dataset"])
+        dataset = cls.datasets().get(options.get("dataset", ""))
         return dataset.all_downloads() if dataset and not options.get("path") else []
 
     def options(self, *required: str) -> InfoDict:
@@ -141,9 +142,9 @@ class ClusterLikelihood(Installable, DataComponent[Point], Likelihood):
         options = self._resolved(vars(self))
         if missing := [key for key in required if key not in options]:
             raise InputError(
-                f"{', '.join(missing)} must be set: there is no default. Or choose a dataset "
-                f"({', '.join(self.datasets())}). `cobaya-doc {self.get_qualified_class_name()}` "
-                "explains each option."
+                f"{', '.join(missing)} must be set: there is no default. "
+                + f"Or choose a dataset ({', '.join(self.datasets())}). " * bool(self.datasets())
+                + f"`cobaya-doc {self.get_qualified_class_name()}` explains each option."
             )
         return options
 
@@ -153,8 +154,11 @@ class ClusterLikelihood(Installable, DataComponent[Point], Likelihood):
         defaults = {
             k: x for k, x in general.get_defaults().items() if k not in ("params", "version")
         }
+        defaults["python_path"] = None
         given = {
-            k: options[k] for k, x in defaults.items() if not np.array_equal(options.get(k, x), x)
+            k: as_written(options[k])
+            for k, x in defaults.items()
+            if not np.array_equal(options.get(k, x), x)
         }
         return {"class": f"cmemu_likelihoods.{general.__name__}"} | given
 
@@ -164,7 +168,7 @@ class ClusterLikelihood(Installable, DataComponent[Point], Likelihood):
 
     def entry_without_files(self) -> InfoDict:
         """Return an `entry` that lacks the data set, and whatever describes the real files."""
-        label = {"label": self.dataset} if self.dataset and hasattr(self, "label") else {}
+        label = {"label": self.dataset} if hasattr(self, "label") and self.dataset else {}
         entry = label | self._changed(self.options())
         if type(self).__module__.partition(".")[0] == __package__:
             return {key: x for key, x in entry.items() if key not in self._options_of_real_data}
@@ -209,7 +213,7 @@ class ClusterLikelihood(Installable, DataComponent[Point], Likelihood):
             if not (self._vouched_for(each.get_name()) or each._vouched_for(self.get_name()))
         ]
 
-    def _kept_by_post(self, kind: type[Kind]) -> list[Kind]:
+    def _kept_by_post(self, kind: type[Kind], names: Sequence[str] = ()) -> list[Kind]:
         """In `post:`, reopen the chain's likelihoods of one kind that are not being run anew."""
         chain = self.provider.requirement_providers["cosmology"]
         entries = chain.likelihoods_of_chain() if hasattr(chain, "likelihoods_of_chain") else {}
@@ -217,13 +221,17 @@ class ClusterLikelihood(Installable, DataComponent[Point], Likelihood):
         for name, entry in entries.items():
             general = get_component_class(entry["class"], "likelihood")
             kept = name not in self._run.model.likelihood and not self._vouched_for(name)
-            if kept and issubclass(general, kind):
+            if (
+                kept
+                and issubclass(general, kind)
+                and general.__name__ in (names or [general.__name__])
+            ):
                 reopened.append(general(entry, name, packages_path=self.packages_path))
         return [each for each in reopened if not each._vouched_for(self.get_name())]
 
-    def _require_recomputed(self, kind: type["ClusterLikelihood"]) -> None:
-        """In `post:`, refuse to be added apart from the chain's likelihoods of one kind."""
-        for other in self._kept_by_post(kind):
+    def _require_recomputed(self, *kinds: str) -> None:
+        """In `post:`, refuse to be added apart from the chain's likelihoods of some classes."""
+        for other in self._kept_by_post(ClusterLikelihood, kinds):
             raise InputError(
                 f"It shares its model of the masses with {other.get_name()}. In `post:`, remove "
                 "that too, and add both. If it is gone, write `independent_of: "
@@ -241,6 +249,11 @@ class ClusterLikelihood(Installable, DataComponent[Point], Likelihood):
         # The margin is for the h in the unit of a mass.
         mass = np.geomspace(np.divide(lightest, 1.3), np.multiply(heaviest, 1.3), 30, axis=-1)
         self.provider.get_concentration_model().model.require_covers(mass, z, mdef)
+
+    def _share_parameters(self, *others: "ClusterLikelihood") -> None:
+        """Have Cobaya pass us the parameters of other likelihoods, and notice when they change."""
+        theirs = {name for each in others for name in each.input_params}
+        self.input_params_extra.update(theirs - set(self.input_params))
 
     def _unprefixed(self, params: Mapping[str, float]) -> Mapping[str, float]:
         if not (prefix := self.parameter_prefix):

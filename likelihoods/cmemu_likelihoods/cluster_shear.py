@@ -32,6 +32,7 @@ from cobaya_cmemu.theories.component import Options
 from cobaya_cmemu.theories.run import central_point
 
 from .base import ClusterLikelihood
+from .cluster_masses import ClusterMasses
 from .counts import SurveyLikelihood
 from .extreme_clusters import ExtremeClusters
 from .extreme_detections import ExtremeDetections
@@ -162,7 +163,7 @@ class ClusterShear(ClusterLikelihood[ShearPoint]):
             self._require_concentrations(
                 likelihood.profiles.z, likelihood.mdef, *likelihood.mass_range
             )
-        self._require_recomputed(SurveyLikelihood)
+        self._require_recomputed("ExtremeClusters", "ExtremeDetections", "ClusterMasses")
         varies = set(filter(self._run.varies, given))
         self._require_distinct()
         self._require_effective(varies)
@@ -190,8 +191,10 @@ class ClusterShear(ClusterLikelihood[ShearPoint]):
                     "the samples are unrelated, give one a parameter_prefix."
                 )
             self.survey, self.likelihood = survey, likelihood
-            # Cobaya then passes us the survey's parameters too, and notices when they change.
-            self.input_params_extra.update(set(survey.input_params) - set(self.input_params))
+            for masses in self._run.components(ClusterMasses):
+                masses.connect(self.provider)
+                masses.join_survey()
+            self._share_parameters(survey, *survey._followed_by)
             return
         for survey in () if self.survey else by_signal:
             if survey.parameter_prefix == self.parameter_prefix and len(survey.detections):
@@ -257,7 +260,10 @@ class ClusterShear(ClusterLikelihood[ShearPoint]):
     ) -> ShearPoint:
         parameters = build_from(ShearParameters, self._unprefixed(values))
         log10M = {lens: values[name] for lens, name in self._sampled.items() if name in values}
-        counts = self.survey.point_at(abundance, values) if self.survey and abundance else None
+        counts = None
+        if self.survey and abundance:
+            follow_ups = tuple(each.follow_up(values) for each in self.survey._followed_by)
+            counts = self.survey.point_at(abundance, values)._replace(follow_ups=follow_ups)
         return ShearPoint(cosmo, parameters, relation, log10M, counts)
 
     def point(self, params: Mapping[str, float]) -> ShearPoint:

@@ -19,6 +19,7 @@ from cobaya_cmemu.io.tables import require_selection_modelled, require_selection
 from cobaya_cmemu.lensing.shear_likelihood import ShearLikelihood
 from cobaya_cmemu.mass_function import HaloAbundance, MassFunctionModel
 from cobaya_cmemu.mass_function.non_gaussianity import floor_notice
+from cobaya_cmemu.observables.masses import MassParameters
 from cobaya_cmemu.observables.matching import in_both
 from cobaya_cmemu.observables.measurements import Measurements
 from cobaya_cmemu.observables.observable import RelationParameters
@@ -33,6 +34,7 @@ from .options import build_from, field_names, identifier
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from .cluster_masses import ClusterMasses
     from .cluster_shear import ClusterShear
 
 
@@ -52,8 +54,8 @@ class SurveyLikelihood(ClusterLikelihood[SurveyPoint]):
     """A Cobaya wrapper of a `CountsLikelihood`.
 
     A subclass supplies `build` and `with_lenses`. Its `set_up` sets the `_definitions` of its
-    masses and the dataclass `_relation`. With `catalogue: false` it has found nothing yet, and
-    serves only to draw its mock, for which it sets each window's `_tops`.
+    masses, and `_relation` is the dataclass of its parameters. With `catalogue: false` it has found
+    nothing yet, and serves only to draw its mock, for which it sets each window's `_tops`.
     """
 
     _needs = (
@@ -63,9 +65,13 @@ class SurveyLikelihood(ClusterLikelihood[SurveyPoint]):
     _same_model_since = "0.3.0"
     _mock_order = 0
     _warned = False
+    _followed_by: tuple["ClusterMasses", ...] = ()
     _tops: Sequence[int | None] | None = None
     _definitions: list[str]
-    _relation: type[RelationParameters]
+
+    @property
+    def _relation(self) -> type[RelationParameters]:
+        return MassParameters
 
     @classmethod
     def _derived_params(cls, options: Options) -> dict[str, InfoDict]:
@@ -134,8 +140,6 @@ class SurveyLikelihood(ClusterLikelihood[SurveyPoint]):
 
     def check_run(self) -> None:
         """Choose the clusters, and refuse any that the models lack or that are scored twice."""
-        from .cluster_shear import ClusterShear
-
         self.provider.requirement_providers["mass_function"].require_unchanged()
         self.require_parameters()
         self._derived_names, windows = _derived_names(self.options()), self.likelihood.windows
@@ -149,7 +153,7 @@ class SurveyLikelihood(ClusterLikelihood[SurveyPoint]):
                 self._require_distinct(other.get_name(), other.likelihood)
         for other in self._kept_by_post(SurveyLikelihood):
             self._require_distinct(other.get_name(), self._built_for_run(other))
-        self._require_recomputed(ClusterShear)
+        self._require_recomputed("ClusterShear", "ClusterMasses")
         names = [name for each in windows for name in each.clusters.rows.names[:13]]
         more, total = ", ..." if len(names) > 12 else "", sum(len(w.clusters) for w in windows)
         self.mpi_info("Scoring %d clusters: %s%s", total, ", ".join(names[:12]), more)
@@ -182,7 +186,7 @@ class SurveyLikelihood(ClusterLikelihood[SurveyPoint]):
 
     def logp(self, _derived: dict[str, float] | None = None, **params: float) -> float:
         """Return ln L, and put each window's counts into `_derived`."""
-        abundance, relation, _ = self.point(params)
+        abundance, relation, *_ = self.point(params)
         score = self.likelihood.score(abundance, relation)
         if _derived is not None:
             for window, (expected, tail) in enumerate(self._derived_names):
@@ -200,7 +204,7 @@ class SurveyLikelihood(ClusterLikelihood[SurveyPoint]):
 
     def near_floor(self) -> bool:
         """Say whether the floor of a linear correction for f_NL sets ln L at the current point."""
-        abundance, relation, _ = self.current_point()
+        abundance, relation, *_ = self.current_point()
         return self.likelihood.near_floor(abundance, relation)
 
     def figure(self, points: Sequence[SurveyPoint]) -> "Figure":
@@ -214,5 +218,5 @@ class SurveyLikelihood(ClusterLikelihood[SurveyPoint]):
     ) -> InfoDict:
         """Draw the clusters of each window, and write them as one catalogue."""
         found = self.likelihood.mock(self.current_point(), rng, self._tops)
-        drawn[self.get_name()] = found[0]
+        drawn[self.get_name()] = Measurements.joined(found)
         return {"catalogue": files.table([each.columns() for each in found], Path(f"{stem}.csv"))}

@@ -14,7 +14,6 @@ from cobaya_cmemu.io.mock_files import MockFiles
 from cobaya_cmemu.lensing.shear_likelihood import ShearLikelihood
 from cobaya_cmemu.mass_function import MassFunctionModel
 from cobaya_cmemu.observables.catalogue import Catalogue
-from cobaya_cmemu.observables.masses import MassParameters
 from cobaya_cmemu.observables.measurements import Measurements
 from cobaya_cmemu.surveys.masses import ExtremesLikelihood, Survey
 
@@ -35,7 +34,6 @@ _SHARED_WITH_LENSES = (
 class ExtremeClusters(SurveyLikelihood):
     """The exact extreme-value likelihood (Harrison & Coles 2011) of a survey's largest clusters."""
 
-    _relation = MassParameters
     _recorded_options: ClassVar[tuple[str, ...]] = (
         "threshold",
         "check_completeness",

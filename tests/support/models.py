@@ -123,8 +123,8 @@ def survey(catalogue, **changes):
 def example(name):
     """A shipped YAML file, which finds any data that it needs among the outside test data."""
     blocks = yaml_load_file(str(ROOT / "yaml" / f"{name}.yaml"))
-    for options in blocks.get("likelihood", {}).values():
-        if options and options.get("dataset") in ("spt_megacam", "spt_sz"):
+    for name, options in blocks.get("likelihood", {}).items():
+        if name.endswith("Sz") or (options or {}).get("dataset") in ("spt_megacam", "spt_sz"):
             options["path"] = str(SHARED)
     needs_packages = "bao.desi_dr2" in blocks.get("likelihood", {})
     return blocks | ({"packages_path": str(SHARED / "cobaya_packages")} if needs_packages else {})
@@ -139,4 +139,4 @@ SAMPLED_EXAMPLES = [
 ]
 if SHARED.is_dir():
     SAMPLED_EXAMPLES += ["spt_fnl_w_desi", "spt_shear", "spt_shear_extremes"]
-    SAMPLED_EXAMPLES += ["spt_detections", "spt_detections_desi"]
+    SAMPLED_EXAMPLES += ["spt_detections", "spt_detections_desi", "planck_spt"]

@@ -32,7 +32,7 @@ CASES = {
 
 
 @lru_cache(maxsize=64)
-def _abundance(w, choices):
+def abundance_at(w, choices):
     """Under the CMB, which fixes the acoustic scale and the primordial amplitude."""
     truth = Cosmology.emulated(**FIDUCIAL)
     fixed = {name: getattr(truth, name) for name in ("ombh2", "omch2", "ns", "mnu", "As")}
@@ -49,27 +49,35 @@ def pulls(likelihood, prior_centres=0, choices=models.EXACT):
         ln_prior = -np.sum((u / PRIOR_WIDTHS - prior_centres) ** 2) / 2
         return (
             likelihood.score(
-                _abundance(w, choices).with_parameters(f_NL=f_NL), SignalParameters(*relation)
+                abundance_at(w, choices).with_parameters(f_NL=f_NL), SignalParameters(*relation)
             ).ln_likelihood
             + ln_prior
         )
 
+    return peak_in_sd(ln_posterior, 6)[:2]
+
+
+def peak_in_sd(ln_posterior, size):
+    """How far the peak lies from zero, in standard deviations from the curvature there."""
+
     def gradient(u):
-        return np.array([ln_posterior(u + h) - ln_posterior(u - h) for h in 0.05 * np.eye(6)]) / 0.1
+        return (
+            np.array([ln_posterior(u + h) - ln_posterior(u - h) for h in 0.05 * np.eye(size)]) / 0.1
+        )
 
     def curvature(u):
-        rows = np.array([gradient(u - h) - gradient(u + h) for h in 0.1 * np.eye(6)]) / 0.2
+        rows = np.array([gradient(u - h) - gradient(u + h) for h in 0.1 * np.eye(size)]) / 0.2
         return (rows + rows.T) / 2
 
     best = minimize(
         lambda u: -ln_posterior(u),
-        np.zeros(6),
+        np.zeros(size),
         jac=lambda u: -gradient(u),
         hess=curvature,
         method="trust-exact",
         options={"gtol": 0.02, "initial_trust_radius": 2, "max_trust_radius": 4},
     )
-    return (best.x / np.sqrt(np.linalg.inv(best.hess).diagonal()))[:2]
+    return best.x / np.sqrt(np.linalg.inv(best.hess).diagonal())
 
 
 @cache

@@ -6,7 +6,7 @@
 from pathlib import Path
 from typing import ClassVar
 
-from cobaya_cmemu.io import spt
+from cobaya_cmemu.io import planck, spt
 
 from ..cluster_concentrations import ClusterConcentrations
 from ..cluster_shear import ClusterShear
@@ -54,6 +54,14 @@ class SptSz(ExtremeDetections):
     _download = spt.CATALOGUE
     _shipped_files: ClassVar[dict[str, Path]] = {"fields": _FOLDER / "spt_sz_fields.csv"}
     _complete_between = (0.25, 2.0)
+
+
+class PlanckSz(ExtremeDetections):
+    """Planck's cosmological sample: 439 clusters above a signal of 6 (Planck 2015 XXIV)."""
+
+    _name_of_dataset = "planck_sz"
+    _download = planck.FILES
+    _complete_between = (0.01, 1.0)
 
 
 class Clash(ClusterConcentrations):
