@@ -17,6 +17,7 @@ COMPONENTS = {
     "cobaya_cmemu.MassFunction": ["Castro", "Harrison", "Sheth", "LoVerde", "Tinker"],
     "cmemu_likelihoods.ExtremeClusters": ["Harrison", "Bleem", "Bocquet", "Menanteau", "Waizmann"],
     "cmemu_likelihoods.ExtremeDetections": ["Bleem", "de Haan", "Bocquet"],
+    "cmemu_likelihoods.ClusterMasses": ["ExtremeDetections"],
     "cmemu_likelihoods.Planck2018Prior": ["Planck"],
     "cmemu_likelihoods.ClusterConcentrations": ["Umetsu"],
     "cmemu_likelihoods.ClusterShear": ["Dietrich", "Wright"],

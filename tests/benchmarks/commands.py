@@ -98,6 +98,33 @@ def examples(folder):
         yield f"{name}: {_to_convergence(folder, models.example(name), (1, 2, 3))}"
 
 
+def large_surveys(folder):
+    """A mock of the whole sky: one evaluation of its likelihood, and then its report."""
+    relation = {"signal_slope": 1.7, "signal_evolution": 0.65, "signal_scatter": 0.18}
+    for amplitude in (50, 155):
+        options = {
+            "catalogue": "found.csv",
+            "area_deg2": 41000,
+            "z_edges": [0.1, 2],
+            "threshold": 5,
+        }
+        options |= {"z_scatter": 0.02}
+        info = models.info(
+            "ExtremeDetections", options, exact=False, signal_amplitude=amplitude, **relation
+        )
+        yaml_dump_file(
+            str(folder / "run.yaml"), info | {"sampler": {"evaluate": None}}, error_if_exists=False
+        )
+        commands = ("cmemu", "mock", "-f"), ("cobaya-run",), ("cmemu", "report", "-f")
+        found = [_run(folder, *each, "run.yaml")[:2] for each in commands]
+        size = len((folder / "found.csv").read_text().splitlines()) - 2
+        parts = (
+            f"{x} {s:.0f} s, {mb:.0f} MB"
+            for x, (s, mb) in zip(("mock", "likelihood", "report"), found, strict=True)
+        )
+        yield f"{size:,} detections: {'; '.join(parts)}"
+
+
 def _flat(**ranges):
     return {name: {"prior": {"min": low, "max": high}} for name, (low, high) in ranges.items()}
 
@@ -126,4 +153,4 @@ def plain_files(folder):
         yield f"{name}: {_to_convergence(folder, info, (1,))}"
 
 
-SECTIONS = [imports, command_line, examples, plain_files]
+SECTIONS = [imports, command_line, examples, plain_files, large_surveys]

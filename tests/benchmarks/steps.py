@@ -79,6 +79,32 @@ def detections(folder):
     yield f"100,000 detections: {taken:.3g} ms; peak {peak / 1024:.0f} MB, from {before / 1024:.0f}"
 
 
+def _power_law(mass, z, cosmo, signal_amplitude, signal_slope, signal_evolution):
+    evolution = signal_evolution * np.log(cosmo.hubble(z) / cosmo.hubble(0.6))
+    return np.log(signal_amplitude) + signal_slope * np.log(mass * cosmo.h / 3e14) + evolution
+
+
+def any_survey(folder):
+    """Planck, and SPT through a user's function, each over the built-in SPT step."""
+    planck = {"dataset": "planck_sz", "path": str(SHARED)}
+    fixed = {"mass_bias": 0.62, "signal_amplitude": 0.65, "signal_scatter": 0.17}
+    surveys = {
+        "SPT": sampled_model("ExtremeDetections", models.SPT_SZ, "f_NL", *RELATION),
+        "a user's function": sampled_model(
+            "ExtremeDetections", models.SPT_SZ | {"relation": _power_law}, "f_NL", *RELATION
+        ),
+        "Planck": sampled_model("ExtremeDetections", planck, "f_NL", "signal_slope", **fixed),
+    }
+    for job, moving in (
+        ("every parameter new", None),
+        ("a step in the relation", ["signal_slope"]),
+    ):
+        rounds = [[step(each, moving, 0.3) for each in surveys.values()] for _ in range(5)]
+        times = dict(zip(surveys, np.median(rounds, axis=0), strict=True))
+        parts = (f"{name} {x:.3g} ms ({x / times['SPT']:.2f})" for name, x in times.items())
+        yield f"{job}: {', '.join(parts)}"
+
+
 def error_budget(folder):
     """What the error budget costs, as a share of a step with every parameter new."""
     jobs = {"ten masses": ("ExtremeClusters", models.SPT, "mass_bias")}
@@ -221,4 +247,4 @@ def memory(folder):
 # Memory comes first, before the peers have raised the peak.
 SECTIONS = [memory, concentration, extremes, detections, error_budget, through_camb]
 SECTIONS += [scaling, lensing, uneven_lenses]
-SECTIONS += [with_bao_and_supernovae] if SHARED.is_dir() else []
+SECTIONS += [with_bao_and_supernovae, any_survey] if SHARED.is_dir() else []
