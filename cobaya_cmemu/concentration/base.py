@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from typing import ClassVar
 
 import numpy as np
 
@@ -49,6 +50,7 @@ class ConcentrationRelation(ABC):
     cosmo: Cosmology
     definitions: tuple[MassDefinition, ...]
     z_range: Range
+    mass_range: ClassVar[Range] = MASS_RANGE
 
     @abstractmethod
     def ln_c(self, ln_mass: Array, ln1pz: Array, definition: MassDefinition) -> Array:
@@ -105,7 +107,7 @@ class ConcentrationRelation(ABC):
     def mean_or_nan(self, mass: ArrayLike, z: ArrayLike, mdef: str = "200c") -> Array:
         """Compute `mean`, with NaN at the masses and redshifts that the model does not cover.
 
-        A mass outside `MASS_RANGE`, which bounds every model, still raises `OutOfRange`.
+        A mass outside `mass_range`, the outer limits in Msun, still raises `OutOfRange`.
         """
         z = as_floats("z", z)
         nearest = z.clip(*self.z_range)
@@ -114,6 +116,14 @@ class ConcentrationRelation(ABC):
         )
         covered = (nearest == z) & (True if valid is None else valid)
         return np.where(covered, np.exp(ln_c), np.nan)[()]
+
+    def distribution_or_nan(self, mass: Array, z: Array, mdef: str) -> tuple[Array, Array, Array]:
+        """Compute `mean_or_nan`, with the `error` and the `scatter` over that mean."""
+        ln_mass, ln1pz = self.logarithms(mass, z)
+        _, own, ln_c, valid = self._solve_unchecked(ln_mass, ln1pz, mass_definition(mdef))
+        mean = np.where(True if valid is None else valid, np.exp(ln_c), np.nan)
+        error, scatter = self.fractional_error(own, ln1pz), self.fractional_scatter(own, ln1pz)
+        return mean, np.asarray(error), np.asarray(scatter)
 
     def scatter(self, mass: ArrayLike, z: ArrayLike, mdef: str = "200c") -> Array:
         """Compute the standard deviation of the Gaussian distribution of c at fixed mass.
@@ -196,7 +206,7 @@ class ConcentrationRelation(ABC):
     def logarithms(self, mass: ArrayLike, z: ArrayLike) -> tuple[Array, Array]:
         """Check masses in Msun and redshifts against the outer limits. Give ln M and ln(1 + z)."""
         model = f"the {self.name} concentration model"
-        ln_mass = np.log(within("mass", mass, MASS_RANGE, model))
+        ln_mass = np.log(within("mass", mass, self.mass_range, model))
         return ln_mass, np.log1p(within("z", z, self.z_range, model))
 
     def _solve_unchecked(

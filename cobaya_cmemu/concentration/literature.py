@@ -3,14 +3,17 @@
 import math
 from dataclasses import dataclass
 from functools import partial
+from typing import ClassVar
 
 import numpy as np
 
 from ..cosmology import Cosmology
+from ..errors import Range
 from ..numerics.arrays import Array
 from . import colossus_interface
 from .base import ConcentrationModel, ConcentrationRelation
 from .mass_definitions import M200C, MassDefinition, mass_definition
+from .real_clusters import error_of_real_clusters
 
 NOMINAL_ERROR = 0.1
 """These fits come with no error model. This is a convention, near their mutual spread."""
@@ -25,12 +28,14 @@ _NETO_MASS_RANGE = (1e12, 1e15)
 
 @dataclass(frozen=True, eq=False)
 class _PublishedFit(ConcentrationRelation):
-    def fractional_error(self, ln_mass: Array, ln1pz: Array) -> float:
-        return NOMINAL_ERROR
+    def fractional_error(self, ln_mass: Array, ln1pz: Array) -> Array:
+        return np.hypot(NOMINAL_ERROR, error_of_real_clusters(self.cosmo, ln_mass, ln1pz))
 
 
 @dataclass(frozen=True, eq=False)
 class _Colossus(_PublishedFit):
+    # colossus has its own spectrum, and says itself where each model holds.
+    mass_range: ClassVar[Range] = (1e-12, 1e18)
     model: str
     colossus_cosmology: "colossus_interface.ColossusCosmology"
 
@@ -81,7 +86,9 @@ def _relation(name: str, cosmo: Cosmology) -> ConcentrationRelation:
     model = _ALIASES.get(name, name)
     own = sorted(colossus_interface.models()[model], key=lambda mdef: mdef != "200c")
     theirs = colossus_interface.make_cosmology(cosmo, model)
-    return _Colossus(name, cosmo, tuple(map(mass_definition, own)), cosmo.z_range, model, theirs)
+    return _Colossus(
+        name, cosmo, tuple(map(mass_definition, own)), cosmo.background_z_range, model, theirs
+    )
 
 
 def model(name: str) -> ConcentrationModel:

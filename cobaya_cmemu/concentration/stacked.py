@@ -14,6 +14,7 @@ from ..numerics.arrays import Array
 from ..numerics.interpolation import MassRedshiftTable
 from .base import ConcentrationModel, ConcentrationRelation
 from .mass_definitions import M200C, MassDefinition
+from .real_clusters import error_of_real_clusters
 
 QUADRATIC_FILE = DATA / "stacked.json"
 INDIVIDUAL_FILE = DATA / "individual_over_stacked.npz"
@@ -150,14 +151,15 @@ class PhysicalRelation(ConcentrationRelation):
         return ln_c + _ln_individual_over_stacked(ln_mass, ln1pz) if self.individual else ln_c
 
     def fractional_error(self, ln_mass: Array, ln1pz: Array) -> Array:
-        """Estimate the error in ln c, which grows away from what simulations have tested."""
+        """Estimate the error in ln c of real clusters, which grows past what was simulated."""
         distance = shipped_quadratic().distance_outside(variables(self.cosmo, ln_mass, ln1pz))
         untested = (
             _ERROR_PER_REACH * max(abs(getattr(self.cosmo, name) - centre) - half_width, 0) / reach
             for name, (centre, half_width, reach) in _TESTED_DARK_ENERGY.items()
         )
         floor = math.hypot(_STACKED_ERROR, _INDIVIDUAL_ERROR if self.individual else 0, *untested)
-        return np.hypot(floor, _ERROR_PER_REACH * distance)
+        of_model = np.hypot(floor, _ERROR_PER_REACH * distance)
+        return np.hypot(of_model, error_of_real_clusters(self.cosmo, ln_mass, ln1pz))
 
 
 def model(name: str) -> ConcentrationModel:

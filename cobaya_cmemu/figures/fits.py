@@ -107,7 +107,8 @@ def follow_up(likelihood: FollowUpLikelihood, points: Sequence[SurveyPoint]) -> 
 def concentrations(likelihood: ConcentrationLikelihood, point: ConcentrationPoint) -> Figure:
     """Draw a `likelihood`'s data, and the relation at their median z."""
     clusters, (figure, (ax,)) = likelihood.clusters, _grid(1)
-    relation, c_bias, scatter, *powers = point
+    relation, c_bias, c_scatter, *powers = point
+    scatter = likelihood.scatter(relation, c_scatter)
     mass, z, mdef = clusters.mass(relation.cosmo.h), np.median(clusters.z), clusters.mdef[0]
     grid = np.geomspace(mass.min() / 1.5, mass.max() * 1.5, 40)
     mean = c_bias * relation.mean_or_nan(grid, z, mdef) * tilt(np.log(grid), z, *powers)
@@ -129,11 +130,12 @@ def shear(likelihood: ShearLikelihood, point: ShearPoint) -> Figure:
     units = likelihood.units
     found, profiles = likelihood.fit(*point).posteriors, likelihood.profiles.profiles
     model = likelihood.lenses(point.cosmo, point.parameters)
+    mean = likelihood.mean_concentration(*point[:3])
     radians = np.broadcast_to(units.radians, len(profiles))
     figure, axes = _grid(len(profiles))
     for lens, (ax, profile) in enumerate(zip(axes, profiles, strict=False)):
         radius, order = profile.angle / radians[lens], np.argsort(profile.angle)
-        signal = model.signal(lens, found.lensing_ln_mass[lens], found.concentration[lens])
+        signal = model.signal(lens, found.lensing_ln_mass[lens], found.concentration[lens], mean)
         errors = np.sqrt(profile.covariance.diagonal())
         _points(ax, radius, profile.signal, errors)
         ax.plot(radius[order], signal[order])

@@ -57,7 +57,7 @@ class RawTable(NamedTuple):
 
     Given the indices of some columns, `pieces` yields their cells for each run of rows, at least
     once. Text is an array of strings, and any other column is a masked array. `notes` holds the
-    comments at the top of a text file.
+    metadata, or the comments at the top of a text file.
     """
 
     labels: list[str]
@@ -146,7 +146,7 @@ def _fits(file: Path, choice: str, stack: ExitStack) -> Mapping[str, _Column]:
     for name in nulls.keys() & table.colnames:
         mask = nulls[name] | np.ma.getmask(table[name])
         table[name] = table.MaskedColumn(table[name], mask=mask, copy=False)
-    return table.columns
+    return table
 
 
 def _votable(file: Path, choice: str, stack: ExitStack) -> Mapping[str, _Column]:
@@ -154,7 +154,7 @@ def _votable(file: Path, choice: str, stack: ExitStack) -> Mapping[str, _Column]
 
     tables = dict(enumerate(votable.parse(str(file), unit_format="generic").iter_tables(), 1))
     names = {number: table.name or table.ID or "" for number, table in tables.items()}
-    return tables[_chosen(file, choice, names)].to_table(use_names_over_ids=True).columns
+    return tables[_chosen(file, choice, names)].to_table(use_names_over_ids=True)
 
 
 def _hdf5(file: Path, choice: str, stack: ExitStack) -> Mapping[str, _Column]:
@@ -173,7 +173,7 @@ def _hdf5(file: Path, choice: str, stack: ExitStack) -> Mapping[str, _Column]:
             else:
                 tables.setdefault(group, {})[name] = item
     path = list(tables)[_chosen(file, choice, dict(enumerate(tables, 1))) - 1]
-    return tables[path] or Table.read(root, path=path, format="hdf5").columns
+    return tables[path] or Table.read(root, path=path, format="hdf5")
 
 
 def _cells(column: Array, mask: Array | bool) -> Array:
@@ -186,9 +186,10 @@ def _cells(column: Array, mask: Array | bool) -> Array:
     return np.strings.strip(np.where(blank, "", values.astype("T")))
 
 
-def _binary(columns: Mapping[str, _Column]) -> RawTable:
+def _binary(table: Mapping[str, _Column]) -> RawTable:
     """Wrap columns that can be sliced. In HDF5, astropy may store a mask as one more column."""
-    labels = list(columns)
+    columns, meta = getattr(table, "columns", table), getattr(table, "meta", {})
+    labels, notes = list(columns), "\n".join(f"{key}: {x}" for key, x in meta.items())
 
     def pieces(indices: list[int]) -> Iterator[list[Array]]:
         chosen = [(columns[labels[i]], columns.get(f"{labels[i]}.mask")) for i in indices]
@@ -201,7 +202,7 @@ def _binary(columns: Mapping[str, _Column]) -> RawTable:
         found = getattr(column, "unit", None) or stated.get("unit", stated.get("units", ""))
         return found.decode() if isinstance(found, bytes) else str(found)
 
-    return RawTable(labels, [unit(column) for column in columns.values()], pieces)
+    return RawTable(labels, [unit(column) for column in columns.values()], pieces, notes)
 
 
 def _text(file: Path, wanted: Collection[str], stack: ExitStack) -> RawTable:
@@ -216,8 +217,8 @@ def _text(file: Path, wanted: Collection[str], stack: ExitStack) -> RawTable:
 
     if form:
         source = (top + stream.read()).rstrip("\n").split("\n")
-        return _binary(ascii.read(source, format=form, guess=False).columns)
-    return _binary(ascii.read(str(file), format="cds", readme=str(readme), guess=False).columns)
+        return _binary(ascii.read(source, format=form, guess=False))
+    return _binary(ascii.read(str(file), format="cds", readme=str(readme), guess=False))
 
 
 def _header(file: Path, lines: list[str], wanted: Collection[str]) -> tuple[int, str]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -63,20 +62,27 @@ class LensCatalogue:
                 )
         return table.take(np.array([kept[key] for key in place])), masses
 
-    def _rows_of(self, measured: Iterable[str]) -> Columns:
+    def names(self) -> list[str]:
+        """Give the names of the lenses that pass `select`."""
+        table = self._read(select=self.select)
+        return [name for name in dict.fromkeys(table.text("name").tolist()) if name]
+
+    def _read(self, select: RowFilter = None) -> Columns:
         optional = ("mass", "mass_err", "ra", "dec", *catalogue.PER_ROW, *LENS_COLUMNS)
         path = existing_file(self.catalogue, "catalogue")
-        read = partial(read_table, path, ("name", "z"), optional, columns=self.columns)
-        table, keys = read(), {name_key(name): name for name in measured}
+        return read_table(path, ("name", "z"), optional, columns=self.columns, select=select)
+
+    def _rows_of(self, measured: Iterable[str]) -> Columns:
+        table, keys = self._read(), {name_key(name): name for name in measured}
         if unlisted := keys.keys() - rows_by_name(table):
             raise InputError(
-                f"{path} has no row for {keys[min(unlisted)]}, which has a profile. Correct the "
-                "name, or add the row. `select` can then leave it out."
+                f"{table.path} has no row for {keys[min(unlisted)]}, which has a profile. Correct "
+                "the name, or add the row. `select` can then leave it out."
             )
-        table = table if self.select is None else read(select=self.select)
+        table = table if self.select is None else self._read(self.select)
         used = [name_key(name) in keys for name in table.text("name").tolist()]
         if not any(used):
-            raise InputError(f"No row of {path} that passes `select` has a profile.")
+            raise InputError(f"No row of {table.path} that passes `select` has a profile.")
         return table.take(np.array(used))
 
 
@@ -92,6 +98,8 @@ def write_lenses(
         lenses = lenses.join(masses.drop(columns=["name", "z"]))
     if likelihood.miscentring_angle is not None:
         lenses["miscentring_scale"] = likelihood.miscentring_angle
+    if likelihood.mass_spread is not None:
+        lenses["mass_spread"] = likelihood.mass_spread
     sources = [{"name": each.name, **vars(each.sources)} for each in profiles]
     options: dict[str, object] = {
         "catalogue": files.table([lenses], Path(f"{stem}.csv")),

@@ -1,27 +1,36 @@
 """Reading users' lensing profiles, covariances and source distributions."""
 
+import logging
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from ..cosmology import Cosmology
-from ..errors import InputError, boolean, number, one_of, positive
+from ..errors import InputError, boolean, count, number, one_of, positive
 from ..files import FilePath, existing_file
-from ..lensing.profiles import Profile
+from ..lensing.profiles import Profile, Units, noise_factor
 from ..lensing.sources import Sources, efficiency, full_efficiency
 from ..numerics.arrays import Array
 from . import units
 from .columns import PLACEHOLDERS, Columns, name_key
+from .profile_tables import bin_edges, in_radius_unit, is_filled, read_profiles
 from .tables import ColumnNames, read_matrix, read_table
 
-LENS_COLUMNS = ("z_source", "sigma_crit_inv", "calibration", "miscentring_scale")
+LENS_COLUMNS = ("z_source", "sigma_crit_inv", "calibration", "miscentring_scale", "mass_spread")
 """The optional columns of the catalogue that lensing uses."""
-_DELTA_SIGMA_H_POWER = {"Msun/pc^2": 0, "h Msun/pc^2": 1}
-_SIGNALS = {"reduced_shear": "shear", "delta_sigma": "delta_sigma"}
+_LOG = logging.getLogger("cmemu")
+# In Msun/pc^2. It is ten times any critical density.
+_DENSEST = 1e5
+_SIGNALS = {
+    "reduced_shear": "shear",
+    "delta_sigma": "delta_sigma",
+    "true_delta_sigma": "delta_sigma",
+}
 _PATTERN = "{name}"
 
 
@@ -51,19 +60,6 @@ def require_behind(sources: Sources, name: str, z: float, origin: object) -> Sou
     return sources
 
 
-def _bin_edges(rows: Columns, radians: float) -> Array | None:
-    given = [key in rows for key in ("radius_low", "radius_high")]
-    if not any(given):
-        return None
-    if not all(given):
-        raise InputError(f"{rows.path} needs both radius_low and radius_high, or neither.")
-    low, high = rows.positive("radius_low", or_zero=True), rows.positive("radius_high")
-    radius = rows.positive("radius")
-    inside = (low <= radius) & (radius <= high) & (low < high)
-    rows.require(inside, "radius", "must lie between radius_low and radius_high, in the same unit.")
-    return radians * np.column_stack([low, high])
-
-
 @dataclass(frozen=True)
 class ProfileFiles:
     """Where the measurements are, and what they mean. ClusterShear.yaml describes each field."""
@@ -73,9 +69,10 @@ class ProfileFiles:
     radius_unit: str | None = None
     observable: str = "reduced_shear"
     delta_sigma_unit: str | None = None
-    comoving: bool = False
+    comoving: bool | None = None
     profile_columns: ColumnNames = None
     covariance: FilePath | None = None
+    covariance_samples: int | None = None
     sources: FilePath | None = None
     source_columns: ColumnNames = None
     z_source: float | None = None
@@ -90,11 +87,15 @@ class ProfileFiles:
                 f"The radii in {self.profiles} have no unit. Set radius_unit: deg, arcmin or "
                 "arcsec for angles, or Mpc, Mpc/h or kpc."
             )
-        if self.observable == "delta_sigma" and (
-            self.delta_sigma_unit or units.radius_unit(self.radius_unit).h_power
-        ):
-            one_of("delta_sigma_unit", self.delta_sigma_unit, _DELTA_SIGMA_H_POWER)
-        boolean("comoving", self.comoving)
+        if self.comoving is None and not units.radius_unit(self.radius_unit).is_angle:
+            raise InputError(
+                f"The radii in {self.profiles} are lengths, so comoving must be set: there is no "
+                "default. Add `comoving: false` if they are physical, or `comoving: true`, which "
+                "is dsigma's default."
+            )
+        boolean("comoving", False if self.comoving is None else self.comoving)
+        if self.covariance_samples is not None and not self.covariance:
+            raise InputError("covariance_samples describes a matrix, so it needs `covariance`.")
         number("radius_min", self.radius_min)
         if self.radius_max != math.inf:
             number("radius_max", self.radius_max)
@@ -122,55 +123,91 @@ class ProfileFiles:
             return None
         return positive("miscentring_scale", scale) * self.radians(lenses.positive("z"))
 
-    def read_table(self) -> Columns:
-        """Read the profiles of all lenses, with one row for each radius."""
+    def read_tables(self, listed: Callable[[], list[str]]) -> dict[str, Columns]:
+        """Read the rows of each lens, under its name. `listed` gives the catalogue's names."""
         signal = _SIGNALS[self.observable]
-        errors = () if self.covariance else (f"{signal}_err",)
-        optional = ("radius_low", "radius_high", "boost", f"{signal}_err")
-        required = ("name", "radius", signal, *errors)
-        table = read_table(self.profiles, required, optional, columns=self.profile_columns)
-        table.require(table.text("name") != "", "name", "is missing. Fill it in.")
-        table = table.in_unit(self.radius_unit, "radius", "radius_low", "radius_high")
-        return table.in_unit(self.delta_sigma_unit or "Msun/pc^2", "delta_sigma", "delta_sigma_err")
+        read = partial(
+            read_profiles,
+            signal=signal,
+            with_errors=not self.covariance,
+            columns=self.profile_columns,
+        )
+        if _PATTERN in str(self.profiles):
+            paths = {x: str(self.profiles).replace(_PATTERN, x) for x in listed()}
+            return {name: read(existing_file(x, f"profile of {name}")) for name, x in paths.items()}
+        if "name" in (table := read(self.profiles)):
+            parts = map(table.take, rows_by_name(table).values())
+            return {str(each.text("name")[0]): each for each in parts}
+        if len(names := listed()) > 1:
+            raise InputError(
+                f"{table.path} has no column name, but there are {len(names)} lenses. Add that "
+                f"column, or give a path with {_PATTERN} in it, for one file each."
+            )
+        return {names[0]: table}
 
-    def read(self, lenses: Columns, table: Columns) -> list[Profile]:
-        """Make a profile for each row of `lenses`, from the rows of `table` under its name."""
-        groups, z = rows_by_name(table), lenses.positive("z")
-        names = lenses.text("name").tolist()
+    def _signal_unit(self, table: Columns) -> str:
+        """Give the unit of Delta Sigma: the option's, or else that which the file states."""
+        unit = self.delta_sigma_unit or table.units.get("delta_sigma")
+        if not unit and "delta_sigma" in table and units.radius_unit(self.radius_unit).h_power:
+            raise InputError("The radii hold an h, so set delta_sigma_unit, as in h Msun/pc^2.")
+        return unit or "Msun/pc^2"
+
+    def plotted_units(self, lenses: Columns, table: Columns) -> Units:
+        """Give the units in which the profiles were measured."""
+        radius = "comoving " * (bool(self.comoving) and "pc" in str(self.radius_unit)) + str(
+            self.radius_unit
+        )
+        signal = (
+            f"Delta Sigma [{self._signal_unit(table)}]"
+            if "delta_sigma" in table
+            else "reduced shear"
+        )
+        return Units(self.radians(lenses.positive("z")), radius, signal)
+
+    def read(self, lenses: Columns, tables: Mapping[str, Columns]) -> list[Profile]:
+        """Make a profile for each row of `lenses`, from the table under its name."""
+        names, z = lenses.text("name").tolist(), lenses.positive("z")
+        by_key, empty = {name_key(name): table for name, table in tables.items()}, 0
         calibration = lenses.positive("calibration") if "calibration" in lenses else np.ones(len(z))
-        signal = _SIGNALS[self.observable]
-        profiles = []
+        signal, profiles = _SIGNALS[self.observable], []
         parts = names, z, self.radians(z), calibration, self._sources(lenses, names, z)
         for name, redshift, radians, response, sources in zip(*parts, strict=True):
-            rows = table.take(groups[name_key(name)])
-            radius = rows.positive("radius")
-            rows.require(
-                np.isin(np.arange(len(rows)), np.unique(radius, return_index=True)[1]),
-                "radius",
-                "is listed twice for this lens. Remove one.",
+            rows = in_radius_unit(
+                by_key[name_key(name)], str(self.radius_unit), bool(self.comoving)
             )
-            used = (radius >= self.radius_min) & (radius <= self.radius_max)
-            if not used.any():
-                raise InputError(
-                    f"{table.path}: no radius of {name} is between radius_min and radius_max."
-                )
-            all_rows, rows = len(rows), rows.take(used)
-            if self.covariance:
-                origin, covariance = self._covariance(name, all_rows, len(names))
-                covariance = covariance[np.ix_(used, used)]
-            else:
-                rows.require(
-                    rows.error(f"{signal}_err") > 0, "radius", "has an error of zero. Correct it."
-                )
-                origin, covariance = table.path, np.diag(rows.error(f"{signal}_err") ** 2)
-            if self.observable == "delta_sigma":
-                response = response * self._critical_density(redshift, sources)
+            rows = rows.in_unit(unit := self._signal_unit(rows), "delta_sigma", "delta_sigma_err")
+            filled = is_filled(rows, signal)
+            rows, empty = rows.take(filled), empty + (~filled).sum()
+            rows = rows.take(used := self._radii_used(rows, name))
+            origin, covariance = self._covariance(rows, name, filled, used, len(names))
+            values, size = self._signal(rows), 1.0
+            if signal == "delta_sigma":
+                size = units.surface_density_unit(unit).scale(self.fiducial.h)
+                problem = f"is far too large for {unit}. Set delta_sigma_unit, as in Msun/Mpc^2."
+                rows.require(np.abs(values) * size < _DENSEST, signal, problem)
+                response = response * self._critical_density(redshift, sources) / size
             if "boost" in rows:
                 response = response / np.nan_to_num(rows.measured("boost"), nan=1.0)
-            measured = radians * radius[used], self._signal(rows), covariance, str(origin)
-            edges = _bin_edges(rows, radians)
-            profiles.append(Profile(name, redshift, *measured, sources, response, edges))
+            measured = radians * rows.positive("radius"), values, covariance, str(origin)
+            edges = None if (edges := bin_edges(rows)) is None else radians * edges
+            profiles.append(
+                Profile(
+                    name, redshift, *measured, sources, response, edges, self.covariance_samples
+                )
+            )
+        if empty:
+            _LOG.warning("%s: %d empty bins are left out.", Path(self.profiles).name, empty)
         return profiles
+
+    def _radii_used(self, rows: Columns, name: str) -> Array:
+        radius = rows.positive("radius")
+        first = np.isin(np.arange(len(rows)), np.unique(radius, return_index=True)[1])
+        rows.require(first, "radius", "is listed twice for this lens. Remove one.")
+        if not (used := (radius >= self.radius_min) & (radius <= self.radius_max)).any():
+            raise InputError(
+                f"{rows.path}: no radius of {name} is between radius_min and radius_max."
+            )
+        return used
 
     def _signal(self, rows: Columns) -> Array:
         key = _SIGNALS[self.observable]
@@ -181,29 +218,42 @@ class ProfileFiles:
         return values
 
     def _critical_density(self, z: float, sources: Sources | None) -> Array:
-        """Compute Sigma_crit at the catalogue's cosmology, in the unit of its Delta Sigma."""
+        """Compute Sigma_crit at the catalogue's cosmology, in Msun per pc^2 of its own kind."""
         inverse = (
             full_efficiency(z, self.fiducial)
             if sources is None
             else efficiency(z, sources, self.fiducial)[0]
         )
-        unit = self.fiducial.h ** _DELTA_SIGMA_H_POWER[self.delta_sigma_unit or "Msun/pc^2"]
-        return 1 / (inverse * unit * ((1 + z) ** 2 if self.comoving else 1))
+        return 1 / (inverse * ((1 + z) ** 2 if self.comoving else 1))
 
-    def _covariance(self, name: str, size: int, lenses: int) -> tuple[Path, Array]:
+    def _covariance(
+        self, rows: Columns, name: str, filled: Array, used: Array, lenses: int
+    ) -> tuple[Path, Array]:
+        """Give the covariance of some `rows`, which are the `used` ones of the `filled` bins."""
+        if not self.covariance:
+            error = rows.error(f"{_SIGNALS[self.observable]}_err")
+            rows.require(error > 0, "radius", "has an error of zero. Correct it.")
+            return rows.path, np.diag(error**2)
         if lenses > 1 and _PATTERN not in str(self.covariance):
             raise InputError(
                 f"covariance: {self.covariance} is one file, but there are {lenses} lenses. "
                 f"Give a path with {_PATTERN} in it, for one file each."
             )
         path = existing_file(str(self.covariance).replace(_PATTERN, name), "covariance")
-        matrix = read_matrix(path)
-        if matrix.shape != (size, size):
+        matrix, size = read_matrix(path), len(filled)
+        if matrix.shape == (size, size):
+            matrix = matrix[np.ix_(filled, filled)]
+        elif matrix.shape != (len(used), len(used)):
             raise InputError(
                 f"{path} has the wrong size, {' x '.join(map(str, matrix.shape))}: {name} has "
                 f"{size} radii. Give a row and a column for each, before any cut in radius."
             )
-        return path, matrix
+        if (samples := self.covariance_samples) is not None:
+            least = len(rows) + 3
+            matrix = matrix * noise_factor(
+                count(f"covariance_samples for {len(rows)} radii", samples, least), len(rows)
+            )
+        return path, matrix[np.ix_(used, used)]
 
     def _sources(self, lenses: Columns, names: Sequence[str], z: Array) -> Sequence[Sources | None]:
         ways = [
@@ -212,6 +262,10 @@ class ProfileFiles:
         ways += [f"the column {key}" for key in ("z_source", "sigma_crit_inv") if key in lenses]
         if len(ways) > 1:
             raise InputError(f"The sources are given twice, by {' and '.join(ways)}. Keep one.")
+        if self.observable == "true_delta_sigma":
+            if ways:
+                raise InputError(f"A true_delta_sigma has no sources, but {ways[0]} gives some.")
+            return [None] * len(z)
         if self.sources is not None:
             table = read_table(
                 self.sources, ("z", "counts"), ("name",), columns=self.source_columns
@@ -243,12 +297,13 @@ class ProfileFiles:
             planes = lenses.positive("z_source")
         elif "sigma_crit_inv" in lenses:
             planes = self._effective_planes(lenses, z)
-        elif self.observable == "delta_sigma":
-            return [None] * len(z)
         else:
             raise InputError(
-                f"The shear in {self.profiles} needs source redshifts. Set z_source, give it as a "
-                "column of the catalogue, or give an N(z) table as `sources`."
+                f"The {_SIGNALS[self.observable]} in {self.profiles} needs source redshifts. Set "
+                "z_source, give it as a column of the catalogue, or give an N(z) table as "
+                "`sources`."
+                + " For a simulation, write `observable: true_delta_sigma`."
+                * (self.observable == "delta_sigma")
             )
         return [
             require_behind(Sources([plane], [1.0]), name, redshift, lenses.path)

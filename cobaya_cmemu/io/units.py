@@ -60,12 +60,12 @@ def _parsed(text: object) -> "UnitBase | None":
         return None
 
 
-def _measure(text: object, base: str) -> Unit | None:
+def _measure(text: object, base: str, powers: tuple[int, ...] = (0, 1)) -> Unit | None:
     """Express a unit as a multiple of `base` over a power of h, if it is one."""
     unit, wanted, h = _parsed(text), _parsed(base), _parsed("h")
     if unit is None or h is None:
         return None
-    for power in (0, 1):
+    for power in powers:
         if (unit * h**power).is_equivalent(wanted):
             # h70 is h / 0.7.
             reference = 0.7**power if re.search(_H70, str(text), re.I) else 1.0
@@ -111,4 +111,14 @@ def radius_unit(text: object) -> Unit:
     raise InputError(
         f"Unknown radius_unit {text!r}. Use deg, arcmin, arcsec or rad for angles, "
         "or Mpc, Mpc/h, Mpc/h70 or kpc for physical radii."
+    )
+
+
+def surface_density_unit(text: object) -> Unit:
+    """Read a unit of Delta Sigma, as a multiple of Msun/pc^2."""
+    if unit := _measure(text, "solMass/pc^2", (0, -1, 1)):
+        return unit
+    raise InputError(
+        f"Unknown delta_sigma_unit {text!r}. Use a mass over an area, such as Msun/pc^2, "
+        "h Msun/pc^2 or Msun/Mpc^2."
     )

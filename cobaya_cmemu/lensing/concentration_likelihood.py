@@ -10,7 +10,7 @@ import numpy as np
 from scipy import special
 
 from ..checks import Check, Checks, as_rows
-from ..concentration import SCATTER, ConcentrationRelation
+from ..concentration import ConcentrationRelation
 from ..cosmology import MASS_RANGE
 from ..errors import InputError, one_of, positive_parameter
 from ..numerics.arrays import LN_ROOT_TWO_PI, Array, ln_sum
@@ -76,7 +76,7 @@ class ConcentrationPoint(NamedTuple):
 
     relation: ConcentrationRelation
     c_bias: float = 1.0
-    c_scatter: float = SCATTER
+    c_scatter: float | None = None
     c_slope: float = 0.0
     c_evolution: float = 0.0
 
@@ -166,11 +166,20 @@ class ConcentrationLikelihood:
         )
         return positive_parameter("c_bias", c_bias) * factor * mean, error / mean
 
+    def scatter(self, relation: ConcentrationRelation, c_scatter: float | None) -> float:
+        """Return `c_scatter` or, if it is None, the relation's own, averaged over the clusters."""
+        if c_scatter is None:
+            mass = self.clusters.mass(relation.cosmo.h).clip(*MASS_RANGE)
+            c_scatter = float(
+                np.mean(relation.fractional_scatter(np.log(mass), np.log1p(self.clusters.z)))
+            )
+        return max(positive_parameter("c_scatter", c_scatter, or_zero=True), _MIN_SCATTER)
+
     def ln_likelihood(
         self,
         relation: ConcentrationRelation,
         c_bias: float = 1.0,
-        c_scatter: float = SCATTER,
+        c_scatter: float | None = None,
         c_slope: float = 0.0,
         c_evolution: float = 0.0,
     ) -> float:
@@ -182,12 +191,12 @@ class ConcentrationLikelihood:
             The mean c(M, z) at the trial cosmology.
         c_bias : float
             The sample's mean c over the mean c of all haloes.
-        c_scatter : float
-            The standard deviation of c over its mean.
+        c_scatter : float, optional
+            The standard deviation of c over its mean. By default it is that of the relation.
         c_slope, c_evolution : float
             The powers of M / 5e14 Msun and (1 + z) / 1.5 that multiply the relation.
         """
-        scatter = max(positive_parameter("c_scatter", c_scatter, or_zero=True), _MIN_SCATTER)
+        scatter = self.scatter(relation, c_scatter)
         # Axes: the node in mass, the value of the shared error, and the cluster.
         deviation, ln_weights = (each[:, None, None] for each in gauss_hermite(7))
         mean, model_error = self.mean(deviation, relation, c_bias, c_slope, c_evolution)
@@ -215,7 +224,9 @@ class ConcentrationLikelihood:
         relation, c_bias, c_scatter, *powers = point
         in_mass, own = rng.normal(size=(2, len(self.c)))
         mean, model_error = self.mean(in_mass, relation, c_bias, *powers)
-        true = draw_about(mean * np.exp(model_error * rng.normal()), c_scatter, rng)
+        true = draw_about(
+            mean * np.exp(model_error * rng.normal()), self.scatter(relation, c_scatter), rng
+        )
         correlation, error = self.correlation, self.sides.mean(axis=0)
         noise = error * (np.sqrt(1 - correlation**2) * own - correlation * in_mass)
         if self.c_errors == "gaussian":
@@ -231,7 +242,7 @@ class ConcentrationLikelihood:
             error = np.where(mean > self.c, self.sides[0], self.sides[1])
             if self.c_errors == "lognormal":
                 error = error * mean / self.c
-            width = np.hypot(error, c_scatter * mean)
+            width = np.hypot(error, self.scatter(relation, c_scatter) * mean)
             pull, slope = (self.c - mean) / width, shared * mean / width
             offset = pull.sum() / math.sqrt(len(pull) + slope.sum() ** 2)
             chi2 = pull @ pull - (pull @ slope) ** 2 / (1 + slope @ slope)

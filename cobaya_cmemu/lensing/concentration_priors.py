@@ -2,7 +2,7 @@
 
 Each prior has its own coordinate y for the integrals: a multiple of c, ln c, or none. Its `start`
 places the first grid in y, for lenses near `ln_mass` whose mean c is `mean`(ln M). Its `at` takes
-the `mean` c at each `ln_mass` of a grid.
+the `mean` c and its fractional `scatter` at each `ln_mass` of a grid.
 """
 
 import math
@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
+from ..concentration import SCATTER, ConcentrationRelation
 from ..numerics import boxes
 from ..numerics.arrays import LN_ROOT_TWO_PI, Array
 from ..observables.masses import PIVOT_MASS, PIVOT_Z
@@ -19,6 +20,7 @@ from ..observables.masses import PIVOT_MASS, PIVOT_Z
 FREE_CENTRE, FREE_WIDTH = math.log(5), 1.0
 """The Gaussian prior on ln c of a lens that is freed from the relation."""
 
+TYPICAL_C = 4.0
 _LEAST = 0.02
 
 
@@ -28,17 +30,42 @@ def tilt(ln_mass: Array, z: Array, c_slope: float, c_evolution: float) -> Array:
     return np.exp(c_slope * ln_ratios[0] + c_evolution * ln_ratios[1])
 
 
-def draw_about(mean: Array, scatter: float, rng: np.random.Generator) -> Array:
+def draw_about(mean: Array, scatter: Array | float, rng: np.random.Generator) -> Array:
     """Draw from a Gaussian about each `mean`, with a fractional `scatter`, cut off at zero."""
     from scipy import stats
 
-    scatter = max(scatter, 1e-9)
+    scatter = np.maximum(scatter, 1e-9)
     return mean * stats.truncnorm.rvs(-1 / scatter, np.inf, 1, scatter, len(mean), random_state=rng)
 
 
 def _typical(ln_mass: Array, slope: float) -> Array:
     """Give a rough shape for c(M), which keeps the grid near the relation and cancels in a sum."""
     return np.exp((slope - 0.08) * (ln_mass - math.log(PIVOT_MASS)))
+
+
+@dataclass(frozen=True)
+class MeanConcentration:
+    """The mean c of the lenses: `bias` times a `relation` or a number, tilted by two powers.
+
+    It lies `offset` times the relation's own error above that, in ln c.
+    """
+
+    relation: ConcentrationRelation | float
+    bias: float = 1.0
+    c_slope: float = 0.0
+    c_evolution: float = 0.0
+    offset: float = 0.0
+
+    def of_model(self, mass: Array, z: Array, mdef: str) -> tuple[Array, Array, Array]:
+        """Give the relation's c, or NaN where it has none, and its fractional error and scatter."""
+        if isinstance(self.relation, ConcentrationRelation):
+            return self.relation.distribution_or_nan(mass, z, mdef)
+        return np.full(mass.shape, self.relation), np.zeros(()), np.array(SCATTER)
+
+    def adjusted(self, ln_mass: Array, z: Array, c: Array, error: Array) -> Array:
+        """Give the mean c from the first two results of `of_model`, taking NaN as typical."""
+        factor = self.bias * tilt(ln_mass, z, self.c_slope, self.c_evolution)
+        return np.where(np.isnan(c), TYPICAL_C, c) * factor * np.exp(self.offset * error)
 
 
 @dataclass(frozen=True)
@@ -51,16 +78,17 @@ class OnRelation:
         """Return the centre and width in y, which is not used."""
         return np.zeros(1), np.ones(1)
 
-    def at(self, grid: boxes.Grid, ln_mass: Array, mean: Array) -> tuple[Array, Array]:
+    def at(
+        self, grid: boxes.Grid, ln_mass: Array, mean: Array, scatter: Array
+    ) -> tuple[Array, Array]:
         """Return c, and ln of the prior's weight, in each cell of the grid."""
         return mean, np.zeros(1)
 
 
 @dataclass(frozen=True)
 class AboutRelation:
-    """c is Gaussian about the mean, with a fractional `scatter`, and is cut off at zero."""
+    """c is Gaussian about the mean, with the relation's scatter, and is cut off at zero."""
 
-    scatter: float
     slope: float = 0.0
     """The c_slope that the grid follows, which matters if it spans a wide range of mass."""
     templates = boxes.SMALL, boxes.LARGE
@@ -68,14 +96,16 @@ class AboutRelation:
     def start(self, ln_mass: Array, mean: Callable[[Array], Array]) -> tuple[Array, Array]:
         """Return the centre and width in y, which is c over its typical trend with mass."""
         centre = mean(ln_mass) / _typical(ln_mass, self.slope)
-        return centre, self.scatter * centre
+        return centre, SCATTER * centre
 
-    def at(self, grid: boxes.Grid, ln_mass: Array, mean: Array) -> tuple[Array, Array]:
+    def at(
+        self, grid: boxes.Grid, ln_mass: Array, mean: Array, scatter: Array
+    ) -> tuple[Array, Array]:
         """Return c, and ln of the prior's weight, in each cell of the grid."""
         scale = _typical(ln_mass, self.slope)
         centre = mean / scale
-        width = self.scatter * centre
-        constant = LN_ROOT_TWO_PI + special.log_ndtr(1 / self.scatter)
+        width = scatter * centre
+        constant = LN_ROOT_TWO_PI + special.log_ndtr(1 / scatter)
         ln_prior = np.log(grid.y_step / width) - constant - ((grid.y - centre) / width) ** 2 / 2
         # A cell that the cut at zero crosses is judged at the middle of what is left of it.
         kept = np.maximum(grid.y, grid.y / 2 + grid.y_step / 4)
@@ -92,7 +122,9 @@ class Free:
         """Return the centre and width in y, which is ln c."""
         return np.array([FREE_CENTRE]), np.array([FREE_WIDTH])
 
-    def at(self, grid: boxes.Grid, ln_mass: Array, mean: Array) -> tuple[Array, Array]:
+    def at(
+        self, grid: boxes.Grid, ln_mass: Array, mean: Array, scatter: Array
+    ) -> tuple[Array, Array]:
         """Return c, and ln of the prior's weight, in each cell of the grid."""
         deviation = (grid.y - FREE_CENTRE) / FREE_WIDTH
         ln_prior = np.log(grid.y_step / FREE_WIDTH) - LN_ROOT_TWO_PI - deviation**2 / 2

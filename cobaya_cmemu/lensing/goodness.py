@@ -13,7 +13,7 @@ from scipy import optimize, special
 from ..checks import Check, Checks, as_rows
 from ..numerics.arrays import Array
 from . import shear_integrals
-from .concentration_priors import OnRelation
+from .concentration_priors import MeanConcentration, OnRelation
 from .lenses import Lenses
 from .shear_integrals import Posteriors
 
@@ -60,17 +60,20 @@ def mass_offset(likelihood: ShearLikelihood, point: ShearPoint) -> tuple[float, 
     return math.exp(best.x), math.sqrt(max(deviance(0) - best.fun, 0))
 
 
-def _least_chi2(model: Lenses, lens: int, first: Array, free: int, bounds: Array) -> float:
+def _least_chi2(
+    model: Lenses, mean: MeanConcentration, lens: int, first: Array, free: int, bounds: Array
+) -> float:
     """Minimise chi^2 from a `first` guess of ln M and ln c, varying the first `free` of the two."""
     profile = model.data.profiles[lens]
     whitening = profile.whitening()
 
     def residuals(values: Array) -> Array:
         x, ln_c = *values, *first[free:]
-        return (model.signal(lens, x, math.exp(ln_c)) - profile.signal) @ whitening
+        return (model.signal(lens, x, math.exp(ln_c), mean) - profile.signal) @ whitening
 
     start = first.clip(*bounds)[:free]
-    return 2 * optimize.least_squares(residuals, start, bounds=bounds[:, :free]).cost
+    chi2 = 2 * optimize.least_squares(residuals, start, bounds=bounds[:, :free]).cost
+    return profile.as_if_exact(chi2, len(profile.angle) - free)
 
 
 def check_lenses(likelihood: ShearLikelihood, points: Sequence[ShearPoint]) -> LensChecks:
@@ -99,7 +102,10 @@ def check_lenses(likelihood: ShearLikelihood, points: Sequence[ShearPoint]) -> L
         fitted[some] -= on_c == OnRelation()
     first = np.column_stack([alone.lensing_ln_mass, np.log(alone.concentration)])
     bounds = np.log([likelihood.mass_range, _C_RANGE]).T
-    chi2 = np.array([_least_chi2(model, i, first[i], n, bounds) for i, n in enumerate(fitted)])
+    mean = likelihood.mean_concentration(*points[0][:3])
+    chi2 = np.array(
+        [_least_chi2(model, mean, i, first[i], n, bounds) for i, n in enumerate(fitted)]
+    )
     sizes = np.array([len(each.angle) for each in likelihood.profiles.profiles])
     return LensChecks(joint, alone, chi2, sizes - fitted, np.mean(tensions, axis=0))
 

@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..concentration import SCATTER, ConcentrationRelation
+from ..concentration import ConcentrationRelation
 from ..observables.measurements import Measurements
-from .concentration_priors import draw_about, tilt
+from .concentration_priors import draw_about
 from .profiles import Profile, ProfileSet
 from .sources import Sources
 
 if TYPE_CHECKING:
     from .shear_likelihood import ShearLikelihood, ShearPoint
 
-# This plane stands for the distant sources of a Delta Sigma that names none.
+# This plane stands for the sources of a true Delta Sigma, which has none.
 _DISTANT = Sources([100.0], [1.0])
 
 
@@ -54,13 +54,13 @@ def draw_shear(
     mean = likelihood.mean_concentration(cosmo, parameters, relation or None)
     if not likelihood.needs_relation and likelihood.fixed_concentration is None:
         mean = replace(mean, relation=4.0)
+    mean = replace(mean, offset=rng.normal() * likelihood.uncertain_relation)
     if isinstance(mean.relation, ConcentrationRelation):
-        c = mean.relation.mean(np.exp(x), z, likelihood.mdef)
-    else:
-        c = np.full(len(x), mean.relation)
-    c = mean.bias * c * tilt(x, z, mean.c_slope, mean.c_evolution)
+        # It refuses a mass that the relation lacks.
+        mean.relation.mean(np.exp(x), z, likelihood.mdef)
+    c, error, scatter = mean.of_model(np.exp(x), z, likelihood.mdef)
     exact = likelihood.stacked or likelihood.fixed_concentration is not None
-    c = draw_about(c, 0 if exact else SCATTER, rng)
+    c = draw_about(mean.adjusted(x, z, c, error), 0 if exact else scatter, rng)
     plain = [
         replace(
             each,
@@ -71,7 +71,7 @@ def draw_shear(
         for each in likelihood.profiles.profiles
     ]
     model = replace(likelihood, profiles=ProfileSet.pack(plain)).lenses(cosmo, parameters)
-    means = (model.signal(lens, x[lens], c[lens]) for lens in range(len(plain)))
+    means = (model.signal(lens, x[lens], c[lens], mean) for lens in range(len(plain)))
     return [
         replace(each, signal=rng.multivariate_normal(mean, each.covariance, method="cholesky"))
         for each, mean in zip(plain, means, strict=True)

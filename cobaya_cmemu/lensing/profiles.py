@@ -1,11 +1,12 @@
 """Measured lensing profiles, packed into arrays with one row for each lens."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 from scipy.linalg import LinAlgError, cholesky, solve_triangular
 
 from ..errors import InputError
@@ -18,14 +19,25 @@ _PLANES = 8
 _BIN_NODES, _BIN_WEIGHTS = gauss_legendre(0, 1, 3)
 
 
+def noise_factor(samples: int, points: int) -> float:
+    """Give the factor on a covariance of p points from N samples that makes a mass's error right.
+
+    The noise in such a matrix shrinks the variance that a fit of one parameter reports by
+    (N - p) / (N - 1), much as Hartlap's factor allows for. It also widens the fit's true variance,
+    by (N - 2) / (N - p - 1).
+    """
+    return (samples - 1) * (samples - 2) / ((samples - points) * (samples - points - 1))
+
+
 @dataclass(frozen=True, eq=False)
 class Profile:
     """The measurements of one lens, at angles in radians, which follow any trial cosmology.
 
     `origin` names the file that the errors came from, for messages. Without `sources`, the signal
-    is a Delta Sigma from distant sources. `response` is the signal for a reduced shear of 1, so it
+    is a simulation's true Delta Sigma. `response` is the signal for a reduced shear of 1, so it
     holds the calibration, the boost and any Sigma_crit. If the signal is a mean over annuli,
-    `bin_edges` holds their angles, with the shape (point, 2).
+    `bin_edges` holds their angles, with the shape (point, 2). A covariance that was estimated from
+    some `samples` has been widened by `noise_factor`.
     """
 
     name: str
@@ -37,6 +49,18 @@ class Profile:
     sources: Sources | None
     response: Array | float = 1.0
     bin_edges: Array | None = None
+    samples: int | None = None
+
+    def as_if_exact(self, chi2: float, dof: int) -> float:
+        """Give the chi^2 that would be as improbable, were the covariance known exactly.
+
+        With an estimated covariance, the least chi^2 has Hotelling's distribution.
+        """
+        if not self.samples or dof < 1:
+            return chi2
+        raw, spare = chi2 * noise_factor(self.samples, len(self.angle)), self.samples - dof
+        p_value = special.fdtrc(dof, spare, raw * spare / (dof * (self.samples - 1)))
+        return float(special.chdtri(dof, max(p_value, 1e-300)))
 
     def nodes(self) -> tuple[Array, Array]:
         """Return the angles at which the shear is needed, and the matrix from it to the signal."""
@@ -85,17 +109,6 @@ class Units(NamedTuple):
     radians: Array | float = math.radians(1 / 60)
     radius: str = "arcmin"
     signal: str = "reduced shear"
-
-    @classmethod
-    def named(cls, radians: Array, options: Mapping[str, object]) -> "Units":
-        """Read the units from ClusterShear's `options`. `radians` has an entry for each lens."""
-        radius = str(options["radius_unit"])
-        if options["comoving"] and "pc" in radius:
-            radius = f"comoving {radius}"
-        if options["observable"] != "delta_sigma":
-            return cls(radians, radius)
-        h = "h " if str(options["delta_sigma_unit"]).startswith("h") else ""
-        return cls(radians, radius, rf"$\Delta\Sigma\ [{h}M_\odot/\mathrm{{pc}}^2]$")
 
 
 class Block(NamedTuple):

@@ -10,7 +10,7 @@ cosmology alone, and is remembered for steps in the other parameters.
 import math
 import operator
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Generic, NamedTuple
 
@@ -21,27 +21,23 @@ from ..errors import OutOfRange, Range
 from ..numerics import boxes
 from ..numerics.arrays import Array, ln_sum
 from ..numerics.caching import RecentResults, Result
-from .concentration_priors import AboutRelation, ConcentrationPrior, Free, OnRelation, tilt
+from ..numerics.shared_error import Stencil
+from .concentration_priors import (
+    TYPICAL_C,
+    AboutRelation,
+    ConcentrationPrior,
+    Free,
+    MeanConcentration,
+    OnRelation,
+)
 from .lenses import Lenses
 from .mass_priors import MassPrior
 from .population import Population
 
 # The most of a lens's posterior that may lie at masses which the relation lacks.
 _UNCOVERED_SHARE = 1e-3
-# This c stands in for the mean at those masses, to find that share.
-_TYPICAL_C = 4.0
 # For a few lenses a second attempt costs more than a few more nodes, so their grids reach further.
-_FEW, _ROOMY = 100, boxes.Template(13, 1.05, 9, 1.1)
-
-
-@dataclass(frozen=True)
-class MeanConcentration:
-    """The mean c of the lenses: `bias` times a `relation` or a number, tilted by two powers."""
-
-    relation: ConcentrationRelation | float
-    bias: float = 1.0
-    c_slope: float = 0.0
-    c_evolution: float = 0.0
+_FEW, _ROOMY = 100, boxes.Template(13, 1.05, 11, 1.1)
 
 
 class Posteriors(NamedTuple):
@@ -65,11 +61,19 @@ class Posteriors(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class ShearFit:
-    """ln L of some lenses at one point, and the (5, lens) `grids` that fit their posteriors."""
+    """ln L of some lenses at one point, and the (5, lens) `grids` that fit their posteriors.
+
+    `errors` says where the posterior of any errors that they share lies.
+    """
 
     ln_likelihood: float
     grids: Array
     _parts: Sequence[tuple[Array, Callable[[], Array]]]
+    errors: Stencil | None = None
+
+    def as_start(self) -> "ShearFit":
+        """Return only what a later fit can begin from."""
+        return replace(self, _parts=())
 
     @cached_property
     def moments(self) -> Array:
@@ -137,8 +141,9 @@ class StartingGrids:
 
     @staticmethod
     def _new_memory(stage: str, listed: bool, members: bytes) -> RecentResults:
-        # A chain returns to its current point and its proposal, at each of two cosmologies.
-        return RecentResults(operator.call, 4)
+        # A chain returns to its current point and its proposal, at each of two cosmologies. The
+        # last stage is also needed at three values of the relation's error.
+        return RecentResults(operator.call, 8 if stage == "shear" else 4)
 
 
 @dataclass(frozen=True, eq=False)
@@ -162,30 +167,30 @@ class _Group:
             return compute()
         return self.start.memory(stage, self.listed, self.members.tobytes())(Keyed(key, compute))
 
-    def _mean(self, lens: Array, x: Array, grid: boxes.Grid | None = None) -> tuple[Array, Array]:
-        """Return the mean c at each x, and a mask of the masses that the relation lacks."""
+    def _mean(self, lens: Array, x: Array, grid: boxes.Grid | None = None) -> tuple[Array, ...]:
+        """Return the mean c at each x, its scatter, and a mask of the masses that have no c."""
         mean, z = self.mean, self.model.data.z[lens].reshape(-1, *[1] * (x.ndim - 1))
-        if isinstance(mean.relation, ConcentrationRelation) and self.concentrations != Free():
-            mass, mdef = np.exp(x).clip(*self.bounds), self.model.definition.name
-            compute = partial(mean.relation.mean_or_nan, mass, z, mdef)
-            c = self._recent("c", mean.relation, grid, compute)
-        else:
-            c = np.full(x.shape, mean.relation if isinstance(mean.relation, float) else _TYPICAL_C)
-        factor = mean.bias * tilt(x, z, mean.c_slope, mean.c_evolution)
-        return np.where(uncovered := np.isnan(c), _TYPICAL_C, c) * factor, uncovered
+        if self.concentrations == Free():
+            mean = replace(mean, relation=TYPICAL_C)
+        compute = partial(
+            mean.of_model, np.exp(x).clip(*self.bounds), z, self.model.definition.name
+        )
+        c, error, scatter = self._recent("c", mean.relation, grid, compute)
+        return mean.adjusted(x, z, c, error), scatter, np.isnan(c)
 
     def _without_mass_prior(self, grid: boxes.Grid) -> tuple[Array, Array, Array, Array]:
         """Return ln f for a flat prior on x, c, ln of the share in bounds, and `_mean`'s mask."""
         lens, (low, high) = self.members[grid.which], self._span
         x = grid.x.clip(low, high)
-        mean, uncovered = self._mean(lens, x, grid)
-        c, ln_cells = self.concentrations.at(grid, x, mean)
-        flat = (each.reshape(len(lens), -1) for each in (x.repeat(c.shape[2], axis=2), c))
-        compute = partial(self.model.chi2, lens, *flat)
+        mean, scatter, uncovered = self._mean(lens, x, grid)
+        c, ln_cells = self.concentrations.at(grid, x, mean, scatter)
+        flat_x, flat_c = (each.reshape(len(lens), -1) for each in (x.repeat(c.shape[2], 2), c))
+        compute = partial(self.model.chi2, lens, flat_x, flat_c, self.mean)
         if isinstance(self.concentrations, OnRelation):
             chi2 = compute()
         else:
-            chi2 = self._recent("chi2", (self.model, self.concentrations), grid, compute)
+            key = self.model, self.concentrations, self.model.mass_spread is None or self.mean
+            chi2 = self._recent("chi2", key, grid, compute)
         ln_inside = boxes.share_inside(np.minimum(grid.x - low, high - grid.x), grid.x_step)
         ln_f = ln_cells + np.log(grid.x_step) - chi2.reshape(c.shape) / 2
         return ln_f, c, ln_inside[..., 0], uncovered[..., 0]
@@ -250,8 +255,8 @@ def fit(
 
     `concentrations` pairs each prior on c with a mask of the lenses that have it, and `bounds`
     limits the lensing masses, in Msun. Lenses that have no prior in `masses` are drawn from one
-    `Population`. If `pooled` is false, each of those lenses has a prior that is flat in mass, and
-    ln L omits them. `OutOfRange` is raised if a lens's mass may lie where the relation has no c.
+    `Population`. If `pooled` is false, each of those lenses has a prior that is flat in M h.
+    `OutOfRange` is raised if a lens's mass may lie where the relation has no c.
     """
     has_mass, grids = ~np.isnan(masses.centre), np.empty((5, len(masses.centre)))
     ln_likelihood, parts, unlisted = float(model.data.ln_normalisation.sum()), [], []
@@ -261,7 +266,7 @@ def fit(
                 continue
             on_c = prior
             if isinstance(prior, AboutRelation) and not listed:
-                on_c = AboutRelation(prior.scatter, mean.c_slope)
+                on_c = AboutRelation(mean.c_slope)
             group = _Group(members, model, masses, listed, on_c, mean, bounds, start)
             for piece in group.pieces():
                 lens, rows = members[piece.which], _Rows(*piece.values)
@@ -271,7 +276,10 @@ def fit(
                     ln_likelihood += piece.ln_sums.sum()
                     parts.append((lens, rows.moments))
                 elif not pooled:
-                    parts.append((lens, rows.flat_in_mass(masses).moments))
+                    rows = rows.flat_in_mass(masses)
+                    ln_flat = math.log(model.cosmo.h / 0.7 / (bounds[1] - bounds[0]))
+                    ln_likelihood += (ln_sum(rows.ln_f.reshape(len(lens), -1), 1) + ln_flat).sum()
+                    parts.append((lens, rows.moments))
                 else:
                     unlisted.append((lens, rows.x, rows.ln_prior, *rows.by_row()))
     if unlisted:

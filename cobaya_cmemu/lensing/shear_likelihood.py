@@ -14,22 +14,37 @@ from ..checks import Checks
 from ..concentration import ConcentrationRelation
 from ..concentration.mass_definitions import mass_definition
 from ..cosmology import MASS_RANGE, Cosmology
-from ..errors import InputError, OutOfRange, boolean, number, positive, positive_parameter, within
+from ..errors import (
+    InputError,
+    Meaningless,
+    OutOfRange,
+    boolean,
+    number,
+    positive,
+    positive_parameter,
+    within,
+)
 from ..numerics.arrays import LN_ROOT_TWO_PI, Array
 from ..numerics.caching import RecentResults
-from ..numerics.shared_error import marginalise
+from ..numerics.shared_error import Stencil, marginalise_smooth
 from ..observables.masses import MassParameters
 from ..observables.measurements import Measurements
 from ..observables.true_masses import SurveyPoint
 from . import goodness, mocks, shear_integrals
-from .concentration_priors import AboutRelation, ConcentrationPrior, Free, OnRelation
+from .concentration_priors import (
+    AboutRelation,
+    ConcentrationPrior,
+    Free,
+    MeanConcentration,
+    OnRelation,
+)
 from .halo_profile import HaloProfile
 from .lenses import Lenses
 from .mass_priors import KnownMasses, ListedMasses, MassPrior
 from .miscentring import Miscentring
 from .nfw_profile import NFW
 from .profiles import Profile, ProfileSet, Units
-from .shear_integrals import Keyed, MeanConcentration, ShearFit, StartingGrids
+from .shear_integrals import Keyed, ShearFit, StartingGrids
 
 # A prior that lies this many standard deviations outside mass_range is refused.
 _REACH = 6.5
@@ -42,7 +57,7 @@ class ShearParameters(MassParameters):
     Raises
     ------
     OutOfRange
-        If a scale is not positive.
+        If a scale is not positive, or a fraction is above 1.
     """
 
     lensing_bias: float = 1.0
@@ -59,6 +74,8 @@ class ShearParameters(MassParameters):
             positive_parameter(name, getattr(self, name))
         for name in ("lensing_scatter", "miscentred_fraction"):
             positive_parameter(name, getattr(self, name), or_zero=True)
+        if self.miscentred_fraction > 1:
+            raise Meaningless("miscentred_fraction", self.miscentred_fraction, (0, 1))
 
 
 class ShearPoint(NamedTuple):
@@ -93,8 +110,10 @@ class ShearLikelihood:
         As in ClusterShear.yaml.
     units : Units
         The units of the data, for plots.
-    start : ndarray, optional
-        The `grids` of a fit at a typical point, which make later fits several times faster.
+    mass_spread, population, concentration_error
+        Likewise. The first may have an entry for each lens.
+    start : ShearFit, optional
+        A fit at a typical point, which makes later fits several times faster.
     halo_profile : HaloProfile
         The shape of the haloes, which is NFW by default.
     """
@@ -112,8 +131,11 @@ class ShearLikelihood:
     two_halo: bool = False
     lensing_bias_error: float = 0.0
     units: Units = field(default_factory=Units)
-    start: Array | None = field(default=None, repr=False)
+    start: ShearFit | None = field(default=None, repr=False)
     halo_profile: HaloProfile = NFW
+    mass_spread: Array | float | None = None
+    population: bool | None = None
+    concentration_error: bool = True
 
     def __post_init__(self) -> None:
         mass_definition(self.mdef)
@@ -122,8 +144,12 @@ class ShearLikelihood:
             raise InputError("mass_range must be two ascending masses in Msun.")
         if self.fixed_concentration is not None:
             positive("fixed_concentration", number("fixed_concentration", self.fixed_concentration))
-        for name in ("stacked", "two_halo"):
-            boolean(name, getattr(self, name))
+        for name in ("stacked", "two_halo", "pooled", "concentration_error"):
+            boolean(name.replace("pooled", "population"), getattr(self, name))
+        if self.mass_spread is not None:
+            within("mass_spread", self.mass_spread, (0, 2), "the sd of ln M within a stack")
+            if not self.stacked:
+                raise InputError("mass_spread is for stacks. Set stacked: true.")
         error = number("lensing_bias_error", self.lensing_bias_error)
         within("lensing_bias_error", error, (0, 0.3), "an error that all the lenses share")
         if not isinstance(self.halo_profile, HaloProfile):
@@ -137,7 +163,7 @@ class ShearLikelihood:
 
     @cached_property
     def _starting_grids(self) -> StartingGrids | None:
-        return None if self.start is None else StartingGrids(self.start)
+        return None if self.start is None else StartingGrids(self.start.grids)
 
     @property
     def names(self) -> list[str]:
@@ -168,7 +194,7 @@ class ShearLikelihood:
         """Which lenses have each prior on c."""
         free = np.broadcast_to(self.free_concentration, len(self.names))
         exact = self.stacked or self.fixed_concentration is not None
-        tied = OnRelation() if exact else AboutRelation(concentration.SCATTER)
+        tied = OnRelation() if exact else AboutRelation()
         return [(some, prior) for some, prior in ((~free, tied), (free, Free())) if some.any()]
 
     def mass_prior(
@@ -191,7 +217,11 @@ class ShearLikelihood:
             scale = factor * self.miscentring_angle
             offsets = Miscentring(fraction, scale, self.miscentring_distribution)
         definition = mass_definition(self.mdef)
-        return Lenses(self.profiles, cosmo, definition, offsets, self.two_halo, self.halo_profile)
+        spread = np.full(
+            len(self.names), 0 if self.mass_spread is None else self.mass_spread, float
+        )
+        shape = self.two_halo, self.halo_profile, spread if np.any(spread) else None
+        return Lenses(self.profiles, cosmo, definition, offsets, *shape)
 
     def lenses(self, cosmo: Cosmology, parameters: ShearParameters) -> Lenses:
         """Return the model of the profiles. The arguments are as for `fit`."""
@@ -212,6 +242,30 @@ class ShearLikelihood:
                 mean = concentration.relation(cosmo, "stacked")
         p = parameters
         return MeanConcentration(mean, p.shear_c_bias, p.c_slope, p.c_evolution)
+
+    @property
+    def pooled(self) -> bool:
+        """Whether the lenses that have no mass are drawn from one population."""
+        return not self.stacked if self.population is None else self.population
+
+    @property
+    def uncertain_relation(self) -> bool:
+        """Whether the error of the c(M, z) relation is integrated out."""
+        return self.concentration_error and self.needs_relation
+
+    @property
+    def shared_errors(self) -> int:
+        """How many errors are integrated out: that of the relation, and then of `lensing_bias`."""
+        return self.uncertain_relation + bool(self.lensing_bias_error)
+
+    def _with_errors(
+        self, mean: MeanConcentration, prior: MassPrior, errors: Array
+    ) -> tuple[MeanConcentration, MassPrior]:
+        """Move the mean c and the lensing bias by the `shared_errors`, which are in their sd."""
+        if self.lensing_bias_error:
+            change = math.exp(errors[-1] * self.lensing_bias_error / prior.lensing_bias)
+            prior = replace(prior, lensing_bias=prior.lensing_bias * change)
+        return replace(mean, offset=float(errors[0])) if self.uncertain_relation else mean, prior
 
     def fit(
         self,
@@ -258,29 +312,27 @@ class ShearLikelihood:
         model = self.lenses(cosmo, parameters)
         mean = self.mean_concentration(cosmo, parameters, relation)
 
-        def at(error: float) -> ShearFit:
-            bias = prior.lensing_bias * math.exp(
-                error * self.lensing_bias_error / prior.lensing_bias
-            )
-            masses = replace(prior, lensing_bias=bias) if error else prior
+        def at(errors: Array) -> ShearFit:
+            own, masses = self._with_errors(mean, prior, errors)
+            grids = self._starting_grids
             return shear_integrals.fit(
-                model, masses, self.concentration_priors, mean, bounds, self._starting_grids
+                model, masses, self.concentration_priors, own, bounds, grids, self.pooled
             )
 
-        if not self.lensing_bias_error:
-            result = at(0.0)
-            return (
-                replace(result, ln_likelihood=result.ln_likelihood + ln_prior) if given else result
-            )
-        ln_total, shift, sd = marginalise(
-            lambda each: np.array([at(e).ln_likelihood for e in each])
-        )
-        # Two points, one sd to either side, give the posteriors their share of this error.
-        mixed = (
-            np.arange(len(centre)),
-            lambda: (at(shift - sd).moments + at(shift + sd).moments) / 2,
-        )
-        return ShearFit(ln_total + ln_prior, at(shift).grids, [mixed])
+        if not (size := self.shared_errors):
+            result = at(np.zeros(0))
+            return replace(result, ln_likelihood=result.ln_likelihood + ln_prior)
+        fits: list[ShearFit] = []
+
+        def ln_likelihood(errors: Array) -> float:
+            fits.append(at(errors))
+            return fits[-1].ln_likelihood
+
+        start = self.start.errors if self.start and self.start.errors else Stencil.of_prior(size)
+        ln_total, found = marginalise_smooth(ln_likelihood, start)
+        # A few points about the peak give the posteriors their share of these errors.
+        mixed = np.arange(len(centre)), lambda: np.mean([at(x).moments for x in found.points], 0)
+        return ShearFit(ln_total + ln_prior, fits[1 - 4 * size].grids, [mixed], found)
 
     def mock(self, point: ShearPoint, rng: np.random.Generator) -> list[Profile]:
         """Draw a new halo and new noise for each lens, at a `ShearPoint`, as a reduced shear."""

@@ -1,4 +1,4 @@
-"""Marginalising a costly likelihood over one Gaussian error, wherever the data put that error.
+"""Marginalising a costly likelihood over a Gaussian error or two, wherever the data put them.
 
 ln L is smooth in the error, so a polynomial through a few values serves for a fine sum. The window
 of those values moves until it holds the peak.
@@ -6,6 +6,7 @@ of those values moves until it holds the peak.
 
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial import chebyshev
@@ -21,6 +22,8 @@ _REACH = 5.0
 # How far, in ln, the integrand must have fallen at both ends of the window.
 _DEPTH = 8.0
 _MOVES = 60
+# In standard deviations: the spacing of a quadratic's values, and how far off its peak may lie.
+_SPACING, _NEAR, _FLATTEST = 1.5, 0.9, 0.2
 
 
 def marginalise(ln_likelihood: Callable[[Array], Array]) -> tuple[float, float, float]:
@@ -44,3 +47,50 @@ def marginalise(ln_likelihood: Callable[[Array], Array]) -> tuple[float, float, 
         else:
             break
     return ln_total + math.log(step) - LN_ROOT_TWO_PI, mean, sd
+
+
+class Stencil(NamedTuple):
+    """Where some errors' posterior lies: its `centre`, and the columns of its `axes`, in sd."""
+
+    centre: Array
+    axes: Array
+
+    @classmethod
+    def of_prior(cls, size: int) -> "Stencil":
+        """Return that of `size` independent unit Gaussians."""
+        return cls(np.zeros(size), np.eye(size))
+
+    @property
+    def points(self) -> Array:
+        """Equally likely points that have the posterior's mean and covariance."""
+        return self.centre + math.sqrt(len(self.axes)) * np.vstack([self.axes.T, -self.axes.T])
+
+
+def marginalise_smooth(
+    ln_likelihood: Callable[[Array], float], start: Stencil
+) -> tuple[float, Stencil]:
+    """Integrate a nearly Gaussian likelihood over one or two errors with unit Gaussian priors.
+
+    A quadratic through three or seven values serves, and is drawn again until it holds the peak.
+    The axes are triangular, so the first error takes only three values. The results are ln of the
+    integral, and where the posterior lies.
+    """
+    centre, axes = start
+    units = np.eye(len(centre))
+    steps = _SPACING * np.vstack([units, np.ones((len(centre) - 1, len(centre)))])
+    for _ in range(_MOVES):
+        points = centre + np.vstack([0 * centre, steps, -steps]) @ axes.T
+        ln_f = np.array([ln_likelihood(each) - each @ each / 2 for each in points])
+        above, below = (ln_f[1:] - ln_f[0]).reshape(2, -1)
+        slope, bend = (above - below)[: len(units)] / (2 * _SPACING), -(above + below) / _SPACING**2
+        curvature = np.diag(bend[: len(units)]) + (1 - units) * (bend[-1] - bend[:-1].sum()) / 2
+        values, vectors = np.linalg.eigh(curvature)
+        values = values.clip(min=_FLATTEST)
+        covariance = vectors / values @ vectors.T
+        shift = covariance @ slope
+        ln_total = ln_f[0] + slope @ shift / 2 + np.log(axes.diagonal() / np.sqrt(values)).sum()
+        centre = centre + axes @ shift.clip(-_REACH, _REACH)
+        axes = np.linalg.cholesky(axes @ covariance @ axes.T)
+        if shift @ shift < _NEAR**2 and np.abs(np.log(values)).max() < 1:
+            break
+    return float(ln_total), Stencil(centre, axes)

@@ -22,6 +22,7 @@ CHILD_COSMOLOGY = {
     "sigma8": 0.8,
     "mnu": 0.0,
 }
+_ROUNDING = 0.02
 _PAIRS = np.triu_indices(len(VARIABLES))
 
 
@@ -74,7 +75,9 @@ def write_quadratic(measurements: Table, path: Path) -> Quadratic:
 def write_individual_over_stacked(quadratic: Quadratic, path: Path) -> None:
     """Tabulate Child et al. (2018, all haloes) over `stacked`, at the cosmology of that paper.
 
-    The .npz file holds ln of the ratio, by ln(1 + z) and ln M200c.
+    The .npz file holds ln of the ratio, by ln(1 + z) and ln M200c. Their fit levels off for rare
+    haloes, while stacks turn up. Single haloes are no less concentrated than their stack, so the
+    ratio bends smoothly to 1 there.
     """
     cosmo = Cosmology.emulated(**CHILD_COSMOLOGY)
     # The 71 rows reach ln(1 + z) = 1.4, just past z = 3.
@@ -84,4 +87,5 @@ def write_individual_over_stacked(quadratic: Quadratic, path: Path) -> None:
     ln_mass = np.arange(np.log(1e10), np.log(8e18), 0.25)
     child = colossus_interface.published("child18", cosmo, np.exp(ln_mass), np.expm1(ln1pz))
     ln_ratio = np.log(child) - quadratic(variables(cosmo, ln_mass, ln1pz))
+    ln_ratio = _ROUNDING * np.logaddexp(0, ln_ratio / _ROUNDING)
     np.savez_compressed(path, ln_mass=ln_mass, ln1pz_step=step, ln_ratio=ln_ratio)

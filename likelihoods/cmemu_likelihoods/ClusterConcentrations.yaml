@@ -28,13 +28,10 @@ stop_at_error: true
 speed: 5000
 
 # You may also give c_slope and c_evolution, which are 0 by default. They are the powers of
-# M / 5e14 Msun and (1 + z) / 1.5 that multiply the relation.
+# M / 5e14 Msun and (1 + z) / 1.5 that multiply the relation. c_scatter is the standard deviation of
+# c over its mean. By default it is a trained model's measured one, or else 1/3.
 params:
   # The sample's mean c over that of all haloes: its selection bias.
   c_bias:
     value: 1
     latex: b_c
-  # The standard deviation of c over its mean.
-  c_scatter:
-    value: 0.3333333333333333
-    latex: \sigma_c/c

@@ -10,28 +10,35 @@ parameters:
 path:
 
 # Or your own tables. The catalogue has a row for each lens: name and z, and optionally mass,
-# mass_err, z_source, sigma_crit_inv (pc^2/Msun), calibration and miscentring_scale.
+# mass_err, z_source, sigma_crit_inv (pc^2/Msun), calibration, miscentring_scale and
+# mass_spread.
 catalogue:
 # Your names for its columns, and the rows to keep, as in: z < 0.5
 columns:
 select:
 # A row for each radius: name, radius, and shear and shear_err, or delta_sigma and delta_sigma_err.
-# Optionally boost (the model is divided by it), and radius_low and radius_high (it is averaged).
+# Optionally boost (the model is divided by it), and radius_low and radius_high (it is averaged),
+# which may also stand alone. The names of dsigma and CLMM are known, and empty bins are left out.
+# A file needs no column name if there is one lens, or if its path holds {name}, for one file each.
 profiles:
 profile_columns:
-# reduced_shear (the default) or delta_sigma.
+# reduced_shear (the default), delta_sigma, or true_delta_sigma for a simulation, with no sources.
 observable:
 # deg, arcmin, arcsec, rad, Mpc, Mpc/h, Mpc/h70 or kpc. No default.
 radius_unit:
-# Msun/pc^2 or h Msun/pc^2. It must be given if radius_unit holds an h.
+# Msun/pc^2, h Msun/pc^2, Msun/Mpc^2 and so on. By default it is the file's, or else Msun/pc^2. It
+# must be given if radius_unit holds an h and the file does not say.
 delta_sigma_unit:
-# true if radii and Delta Sigma are comoving. By default they are physical.
+# true if radii and Delta Sigma are comoving, and false if they are physical. For radii that are
+# lengths it has no default.
 comoving:
 # The radii to fit, in radius_unit.
 radius_min:
 radius_max:
 # In place of the errors: a matrix for each lens, with {name} in the path, as in cov_{name}.txt.
 covariance:
+# How many jackknife regions or mocks made each matrix. Its noise is then allowed for.
+covariance_samples:
 # One source plane for all lenses. Or an N(z): a table of z and counts, and optionally name.
 z_source:
 sources:
@@ -48,13 +55,19 @@ intrinsic_scatter:
 # How the catalogue's masses scale with D_A(z) and H(z). See ExtremeClusters.
 distance_exponent:
 hubble_exponent:
-# false ignores the catalogue's masses. Lenses without one are drawn from a log-normal population,
-# whose centre and width are marginalised.
+# false ignores the catalogue's masses.
 catalogue_masses: true
+# true draws the lenses that have no mass from one log-normal population, whose centre and width are
+# marginalised. false gives each a prior that is flat in mass. By default it is false for stacks.
+population:
 # The masses searched, in Msun ([1e11, 1e17] by default). Narrow it for a c(M) model that needs it.
 mass_range:
 # true for stacks: c then has no scatter, and the default relation becomes the `stacked` one.
 stacked: false
+# The sd of ln M within each stack, as an option or a column. The fitted mass is then the mean mass.
+mass_spread:
+# Integrate out the error of the c(M, z) relation, unless you sample shear_c_bias.
+concentration_error: true
 # A number, to use in place of any c(M, z).
 fixed_concentration:
 # true, or a list of names, frees lenses from the relation: ln c is then Gaussian, at ln 5 +- 1.
@@ -100,7 +113,7 @@ params:
   lensing_scatter:
     value: 0
     latex: \sigma_\mathrm{WL}
-  # The lenses' mean c over the model's. Sample it to allow for the model's error.
+  # The lenses' mean c over the model's. If you sample it, its prior replaces the model's error.
   shear_c_bias:
     value: 1
     latex: b_{c,\mathrm{WL}}

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 class ClusterConcentrations(ClusterLikelihood[ConcentrationPoint]):
     """Measured cluster concentrations, against the emulated c(M, z) and its Gaussian scatter."""
 
+    _same_model_since = "0.3.0"
+
     def set_up(self) -> None:
         """Read the catalogue."""
         options = self.options("catalogue")
@@ -36,8 +38,8 @@ class ClusterConcentrations(ClusterLikelihood[ConcentrationPoint]):
         return {"concentration_relation": None, "concentration_model": None}
 
     def get_can_support_params(self) -> list[str]:
-        """Tell Cobaya that the relation may be tilted."""
-        return [self.parameter_prefix + name for name in ("c_slope", "c_evolution")]
+        """Tell Cobaya that the relation may be tilted, and its scatter given."""
+        return [self.parameter_prefix + name for name in ("c_scatter", "c_slope", "c_evolution")]
 
     def check_run(self) -> None:
         """Refuse a concentration model that lacks these clusters."""

@@ -74,11 +74,13 @@ class ClusterShear(ClusterLikelihood[ShearPoint]):
         *ClusterLikelihood._options_of_real_data,
         *("profile_columns", "source_columns", "observable", "delta_sigma_unit", "comoving"),
         *("radius_min", "radius_max", "covariance", "z_source", "miscentring_scale", "mass_noise"),
+        *("covariance_samples", "mass_spread"),
     )
     _recorded_options: ClassVar[tuple[str, ...]] = (
         *("intrinsic_scatter", "distance_exponent", "hubble_exponent"),
         *("free_concentration", "mass_noise", "lensing_bias_error"),
     )
+    _same_model_since = "0.3.0"
 
     @classmethod
     def data_files(cls, options: Options) -> list[Path]:
@@ -104,12 +106,13 @@ class ClusterShear(ClusterLikelihood[ShearPoint]):
             profiles, angle, units = archive.profiles(lenses), None, Units()
         else:
             files = build_from(ProfileFiles, options, fiducial=fiducial)
-            table = files.read_table()
-            lenses, masses = build_from(LensCatalogue, options).read(
-                table.text("name").tolist(), conventions
-            )
-            profiles, angle = files.read(lenses, table), files.miscentring_angle(lenses)
-            units = Units.named(files.radians(lenses.positive("z")), vars(files))
+            catalogue = build_from(LensCatalogue, options)
+            tables = files.read_tables(catalogue.names)
+            lenses, masses = catalogue.read(tables, conventions)
+            profiles, angle = files.read(lenses, tables), files.miscentring_angle(lenses)
+            units = files.plotted_units(lenses, next(iter(tables.values())))
+            if "mass_spread" in lenses:
+                options["mass_spread"] = lenses.positive("mass_spread", or_zero=True)
         names, self.rows = [each.name for each in profiles], lenses.located
         self.likelihood = build_from(
             ShearLikelihood,
@@ -167,8 +170,11 @@ class ClusterShear(ClusterLikelihood[ShearPoint]):
         varies = set(filter(self._run.varies, given))
         self._require_distinct()
         self._require_effective(varies)
+        # An error that the user samples is not integrated out as well.
         if f"{self.parameter_prefix}lensing_bias" in varies:
-            self.likelihood = replace(likelihood, lensing_bias_error=0.0)
+            self.likelihood = replace(self.likelihood, lensing_bias_error=0.0)
+        if f"{self.parameter_prefix}shear_c_bias" in varies:
+            self.likelihood = replace(self.likelihood, concentration_error=False)
         self._prepare({f"{self.parameter_prefix}{x}_bias" for x in ("mass", "lensing")} & varies)
         known = len(likelihood.known_masses.lenses) if likelihood.known_masses else 0
         source = f"as counted by {self.survey.get_name()}" if self.survey else "with a listed mass"
@@ -235,7 +241,7 @@ class ClusterShear(ClusterLikelihood[ShearPoint]):
         try:
             abundance = HaloAbundance(self._fiducial)
             point = self._point_at(self._own_values | values, self._fiducial, None, abundance)
-            self.likelihood = replace(self.likelihood, start=self.likelihood.fit(*point).grids)
+            self.likelihood = replace(self.likelihood, start=self.likelihood.fit(*point).as_start())
             if free_scales or self.likelihood.masses is None:
                 return
             ratio, significance = mass_offset(self.likelihood, point)

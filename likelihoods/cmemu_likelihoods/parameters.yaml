@@ -55,11 +55,12 @@ spt_megacam:
     prior: {dist: norm, loc: 0.214, scale: 0.04}
     ref: {dist: norm, loc: 0.214, scale: 0.02}
     proposal: 0.04
-  # The error of the concentration model, which all the clusters share.
+  # The error of the concentration model for these clusters, which they all share.
   shear_c_bias:
-    prior: {dist: norm, loc: 1, scale: 0.06}
+    prior: {dist: lognorm, s: 0.16}
     ref: {dist: norm, loc: 1, scale: 0.03}
-    proposal: 0.06
+    proposal: 0.12
+    latex: b_{c,\mathrm{WL}}
 
 clash:
   # The sample favours relaxed clusters, which are more concentrated. This prior is a judgement
@@ -73,3 +74,4 @@ clash:
     prior: {min: 0, max: 0.6}
     ref: {dist: norm, loc: 0.15, scale: 0.03}
     proposal: 0.07
+    latex: \sigma_c/c

@@ -101,7 +101,7 @@ def examples(folder):
 def large_surveys(folder):
     """A mock of the whole sky: one evaluation of its likelihood, and then its report."""
     relation = {"signal_slope": 1.7, "signal_evolution": 0.65, "signal_scatter": 0.18}
-    for amplitude in (50, 155):
+    for amplitude in (34, 95):
         options = {
             "catalogue": "found.csv",
             "area_deg2": 41000,

@@ -63,11 +63,8 @@ def extended(world, mass, z, amplitude=1):
     child = np.empty(mass.shape)
     for redshift in np.unique(z):
         child[z == redshift] = modelChild18(0.71 * mass[z == redshift], redshift)[0]
-    return (
-        stacked(world, mass, z, amplitude)
-        * child
-        / stacked(brute_force.universe(**CHILD, k_max=40), mass, z)
-    )
+    ratio = child / stacked(brute_force.universe(**CHILD, k_max=40), mass, z)
+    return stacked(world, mass, z, amplitude) * (1 + ratio**50) ** (1 / 50)
 
 
 @cache
@@ -80,4 +77,7 @@ def extended_error(world, mass, z, amplitude=1):
     past = _variables(world, mass, z, amplitude)[1]
     w, wa = world.results.Params.DarkEnergy.w, world.results.Params.DarkEnergy.wa
     untested = ((w - np.clip(w, -1.3, -0.7)) / 0.5) ** 2 + (wa - np.clip(wa, -0.5, 0.5)) ** 2
-    return np.sqrt(0.03**2 + 0.05**2 + 0.05**2 * ((past**2).sum(axis=-1) + untested))
+    baryons = np.interp(np.log10(mass), np.log10([2e13, 1e14, 3e14, 1e15]), [18, 12.5, 7, 8])
+    rare = np.interp(1.686 / (amplitude * world.sigma(mass, z)), [2, 3, 4, 5], [0, 8, 12, 20])
+    of_model = 3**2 + 5**2 + 5**2 * ((past**2).sum(axis=-1) + untested)
+    return np.sqrt(of_model + baryons**2 + 9**2 + rare**2) / 100

@@ -28,6 +28,7 @@ DES = {
     "covariance": str(SHARED / "des_y1/SAC_{name}.txt"),
     "observable": "delta_sigma",
     "radius_unit": "Mpc",
+    "comoving": False,
     "radius_min": 0.2,
     "mdef": "200m",
     "stacked": True,

@@ -9,6 +9,7 @@ from . import (
     lensing,
     mass_functions,
     spectra,
+    stacks,
     surveys,
 )
 from support import ROOT
@@ -17,5 +18,5 @@ from support.report import run_sections
 logging.disable(logging.WARNING)
 (ROOT / "build").mkdir(exist_ok=True)
 MODULES = spectra, concentrations, mass_functions, extreme_values, lensing, surveys, error_budget
-MODULES += (any_survey,)
+MODULES += (any_survey, stacks)
 run_sections([section for module in MODULES for section in module.SECTIONS], sys.argv[1:])
