@@ -23,18 +23,8 @@ def parser() -> Parser:
     )
     top.add_argument("--version", action="version", version=__version__)
     commands = top.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (
-        example,
-        run,
-        plot,
-        report,
-        mock,
-        concentration,
-        rareness,
-        train,
-        figures,
-        rebuild,
-    ):
+    modules = example, run, plot, report, mock, concentration, rareness, train, figures, rebuild
+    for module in modules:
         module.add_commands(commands)
     return top
 

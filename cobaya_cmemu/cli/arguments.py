@@ -3,11 +3,10 @@
 import argparse
 import re
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any, NoReturn, TypeAlias, TypeVar
 
-from ..cosmology import Cosmology
 from ..cosmology.parameters import PARAMETER_NAMES, Parameters
-from ..cosmology.standard import emulated_or_camb
 from ..errors import InputError
 
 Commands: TypeAlias = "argparse._SubParsersAction[Parser]"
@@ -34,10 +33,7 @@ class Parser(argparse.ArgumentParser):
 def add_command(
     commands: Commands, name: str, run: Callable[[argparse.Namespace], None], example: str
 ) -> Parser:
-    """Add a subcommand that calls `run`, and give it the option --force.
-
-    The help is the docstring of `run`, followed by the arguments in `example`.
-    """
+    """Add a subcommand with the option --force, whose help is the docstring of `run`."""
     summary = str(run.__doc__).partition("\n")[0].replace("%", "%%")
     parser = commands.add_parser(
         name, help=summary, description=run.__doc__, epilog=f"Example: cmemu {name} {example}"
@@ -55,9 +51,7 @@ def add_cosmology(parser: Parser) -> None:
         "cosmology", "Flat, under CAMB's names. The default is Planck 2018."
     )
     for name in PARAMETER_NAMES:
-        group.add_argument(
-            f"--{name}", type=float, default=getattr(_PLANCK, name), metavar="X", help="%(default)s"
-        )
+        add_option(group, f"--{name}", getattr(_PLANCK, name), "X")
 
 
 def parameters_from(arguments: argparse.Namespace) -> dict[str, float]:
@@ -65,25 +59,23 @@ def parameters_from(arguments: argparse.Namespace) -> dict[str, float]:
     return {name: getattr(arguments, name) for name in PARAMETER_NAMES}
 
 
-def cosmology_from(arguments: argparse.Namespace) -> Cosmology:
-    """Make the cosmology that the options give, with the emulator where it reaches, or CAMB."""
-    return emulated_or_camb(**parameters_from(arguments))
-
-
 def add_list(parser: _ParserOrGroup, flag: str, metavar: str, text: str) -> None:
     """Add an option that takes several values, and may be repeated."""
     parser.add_argument(flag, nargs="+", action="extend", default=[], metavar=metavar, help=text)
 
 
-def add_number(
-    parser: _ParserOrGroup, flag: str, default: float, metavar: str | None = None, text: str = ""
+def add_option(
+    parser: _ParserOrGroup,
+    flags: str,
+    default: float | str | Path,
+    metavar: str | None = None,
+    text: str = "",
+    **options: Any,
 ) -> None:
-    """Add an option that takes one number, and show its default in the help.
-
-    The option takes the type of its default, so write 1.0 for a float.
-    """
-    text = f"{text} ({default:g})".lstrip()
-    parser.add_argument(flag, type=type(default), default=default, metavar=metavar, help=text)
+    """Add an option that takes one value of the type of its `default`, which the help shows."""
+    shown = f"{default:g}" if isinstance(default, float) else default
+    options |= {"type": type(default), "default": default, "help": f"{text} ({shown})".lstrip()}
+    parser.add_argument(*flags.split(), metavar=metavar, **options)
 
 
 def add_column(parser: _ParserOrGroup) -> None:

@@ -9,10 +9,11 @@ from .. import concentration
 from ..checks import as_rows
 from ..concentration.mass_definitions import mass_definition
 from ..cosmology import Cosmology
+from ..cosmology.standard import emulated_or_camb
 from ..errors import OutOfRange
 from ..files import free_path
 from ..numerics.arrays import Array
-from .arguments import Commands, add_command, add_cosmology, cosmology_from
+from .arguments import Commands, add_command, add_cosmology, add_option, parameters_from
 from .output import free_picture, print_table, write_picture, write_table
 
 if TYPE_CHECKING:
@@ -61,7 +62,7 @@ def run(arguments: argparse.Namespace) -> None:
     """
     table = arguments.output and free_path(arguments.output, arguments.force)
     picture = arguments.plot and free_picture(arguments.plot, arguments.force)
-    cosmo, mdef = cosmology_from(arguments), arguments.mdef
+    cosmo, mdef = emulated_or_camb(**parameters_from(arguments)), arguments.mdef
     relation = concentration.relation(cosmo, arguments.model)
     z, mass = np.array(arguments.z)[:, None], np.sort(arguments.mass or np.logspace(12, 15.5, 15))
     if not arguments.mass:
@@ -72,7 +73,6 @@ def run(arguments: argparse.Namespace) -> None:
     columns = {"z": z, "mass": mass, "c": mean, "scatter": scatter, "error": error}
     columns |= {model: _where_valid(cosmo, model, mass, z, mdef) for model in arguments.compare}
     flat = {name: np.broadcast_to(values, mean.shape).ravel() for name, values in columns.items()}
-    # A masked value becomes None, which the tables show as a blank.
     rows = as_rows(flat)
     if table:
         write_table(rows, table)
@@ -89,16 +89,9 @@ def add_commands(commands: Commands) -> None:
         "--mass", type=float, nargs="+", metavar="MSUN", help="by default 1e12 to 3e15"
     )
     parser.add_argument("--z", type=float, nargs="+", default=[0.0], help="redshifts (0)")
-    parser.add_argument(
-        "--mdef",
-        default="200c",
-        help="of both mass and c: 200c (the default), 500c, 200m, vir, ...",
-    )
-    parser.add_argument(
-        "--model",
-        default="extended",
-        help="extended (the default), stacked, coyote, a colossus model or a trained file",
-    )
+    add_option(parser, "--mdef", "200c", text="of both mass and c: 200c, 500c, 200m, vir, ...")
+    models = "extended, stacked, coyote, a colossus model or a trained file"
+    add_option(parser, "--model", "extended", text=models)
     parser.add_argument(
         "--compare",
         nargs="*",

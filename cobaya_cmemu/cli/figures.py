@@ -7,7 +7,7 @@ from pathlib import Path
 from tqdm import tqdm
 
 from ..errors import InputError, one_of
-from .arguments import Commands, add_command
+from .arguments import Commands, add_command, add_option
 from .output import free_picture, write_picture
 
 # The module and function that draw each, with any arguments.
@@ -51,9 +51,7 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument(
         "names", nargs="*", metavar="NAME", help=f"by default all: {', '.join(_FIGURES)}"
     )
-    parser.add_argument(
-        "-o", "--output", type=Path, default=Path("figures"), metavar="FOLDER", help="(figures)"
-    )
+    add_option(parser, "-o --output", Path("figures"), "FOLDER")
     parser.add_argument("--format", choices=("png", "pdf", "svg"), default="png")
     parser.add_argument(
         "--kun",

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from .arguments import Commands, add_command, add_list, assignments
+from .arguments import Commands, add_command, add_list, add_option, assignments
 from .output import report
 
 
@@ -27,6 +27,6 @@ def add_commands(commands: Commands) -> None:
     """Add `mock` to argparse's `commands`."""
     parser = add_command(commands, "mock", run, "forecast.yaml --seed 2 --at f_NL=100")
     parser.add_argument("file", type=Path, help="the YAML file of a run")
-    parser.add_argument("--seed", type=int, default=0, help="of the random numbers (0)")
+    add_option(parser, "--seed", 0, text="of the random numbers")
     add_list(parser, "--at", "NAME=VALUE", "the true value of a sampled parameter")
     parser.add_argument("-o", "--output", type=Path, metavar="FOLDER", help="by default RUN_mock")

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, cast
 from ..checks import Row
 from ..errors import InputError
 from ..files import free_path
-from .arguments import Commands, Parser, add_command
+from .arguments import Commands, Parser, add_command, add_option
 from .output import free_picture, print_table, write_picture, write_table
 
 if TYPE_CHECKING:
@@ -28,27 +28,10 @@ def _rounded(row: Row) -> Row:
         # Adding zero turns -0 into 0.
         value = round(cast(float, row[key]), decimals) + 0.0
         star = "*" * (key.partition("% ")[2] in str(row["cut by prior"]).replace(",", "").split())
-        shown[key] = (
-            f"{value:.{max(decimals, 0)}f}" if -6 < decimals < 8 else f"{value:.6g}"
-        ) + star
+        digits = f"{value:.{max(decimals, 0)}f}" if -6 < decimals < 8 else f"{value:.6g}"
+        shown[key] = digits + star
     ratio = row["sd / prior sd"]
     return shown | {"sd / prior sd": ratio and f"{ratio:.2f}"}
-
-
-def _print_limits(rows: Sequence[Row]) -> None:
-    print_table(shown := [_rounded(row) for row in rows])
-    if any(
-        str(row["95% low"]).endswith("*") or str(row["95% high"]).endswith("*") for row in shown
-    ):
-        of_range = any("range" in str(row["cut by prior"]) for row in rows)
-        edge = "a model's range or of the prior" if of_range else "the prior"
-        print(f"* The edge of {edge} sets this, so it is no limit from the data.")
-
-
-def _print_sources(chain: "Chain") -> None:
-    """Say in one line what sets each limit."""
-    if parts := [f"{name} by {' + '.join(each)}" for name, each in chain.sources().items() if each]:
-        print(f"Limits are set: {'; '.join(parts)}.")
 
 
 def pictures(
@@ -67,10 +50,16 @@ def pictures(
 
 def print_limits(chain: "Chain", names: Sequence[str] | None = None) -> list[Row]:
     """Print a chain's limits on some parameters, with any warnings, and return them."""
-    _print_limits(rows := chain.limits(names))
+    rows = chain.limits(names)
+    print_table(shown := [_rounded(row) for row in rows])
+    if any(str(row[key]).endswith("*") for row in shown for key in ("95% low", "95% high")):
+        of_range = any("range" in str(row["cut by prior"]) for row in rows)
+        edge = "a model's range or of the prior" if of_range else "the prior"
+        print(f"* The edge of {edge} sets this, so it is no limit from the data.")
     # A reweighted chain has too few good samples to tell.
-    if chain.converged and ".post." not in chain.prefix:
-        _print_sources(chain)
+    sources = chain.sources() if chain.converged and ".post." not in chain.prefix else {}
+    if parts := [f"{name} by {' + '.join(each)}" for name, each in sources.items() if each]:
+        print(f"Limits are set: {'; '.join(parts)}.")
     if notice := chain.floor_warning():
         print(notice)
     if not chain.converged:
@@ -80,8 +69,7 @@ def print_limits(chain: "Chain", names: Sequence[str] | None = None) -> list[Row
 
 def add_burn_in(parser: Parser) -> None:
     """Add the option --burn-in to a command."""
-    text = "of each chain, to drop (0.3)"
-    parser.add_argument("--burn-in", type=float, default=0.3, metavar="SHARE", help=text)
+    add_option(parser, "--burn-in", 0.3, "SHARE", "of each chain, to drop")
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -115,11 +103,7 @@ def add_commands(commands: Commands) -> None:
     parser = add_command(commands, "plot", run, "chains/largest_clusters --fit")
     parser.add_argument("chain", help="the `output` of the run, or its YAML file")
     parser.add_argument(
-        "-p",
-        "--params",
-        nargs="+",
-        metavar="NAME",
-        help="by default, it draws those that the data measure",
+        "-p", "--params", nargs="+", metavar="NAME", help="by default, those that the data measure"
     )
     parser.add_argument("-o", "--output", metavar="FILE", help="by default CHAIN.png")
     parser.add_argument("--table", metavar="FILE", help="also write the limits as CSV")

@@ -5,7 +5,6 @@ import json
 import math
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -29,14 +28,11 @@ from .arguments import (
     add_column,
     add_command,
     add_cosmology,
-    add_number,
+    add_option,
     columns_from,
     parameters_from,
 )
 from .output import free_picture, print_table, write_picture, write_table
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 MAX_CLUSTERS = 100_000
 
@@ -85,15 +81,6 @@ def _result_rows(
     return as_rows(columns)
 
 
-def _figure(cosmo: Cosmology, clusters: Catalogue, options: dict[str, Any]) -> "Figure":
-    from ..figures.rareness import mass_redshift_plane
-
-    try:
-        return mass_redshift_plane(cosmo, clusters, **options)
-    except OutOfRange as error:
-        raise InputError(f"The plot spans the whole search, where {error} Lower --z-max.") from None
-
-
 def run(arguments: argparse.Namespace) -> None:
     """Say how likely a survey is to hold something at least as extreme as each cluster.
 
@@ -139,7 +126,14 @@ def run(arguments: argparse.Namespace) -> None:
         more = f" and {len(floored) - 1} more" if len(floored) > 1 else ""
         result_of = f"the p-value of {floored[0]}{more}"
         print(floor_notice(arguments.non_gaussianity, result_of), file=sys.stderr)
-    figure = _figure(cosmo, clusters, options) if picture else None
+    if picture:
+        from ..figures.rareness import mass_redshift_plane
+
+        try:
+            figure = mass_redshift_plane(cosmo, clusters, **options)
+        except OutOfRange as error:
+            problem = f"The plot spans the whole search, where {error}"
+            raise InputError(f"{problem} Lower --z-max.") from None
     if arguments.json:
         # JSON has no infinity, which a negative f_NL can give.
         finite = [
@@ -150,7 +144,7 @@ def run(arguments: argparse.Namespace) -> None:
         print_table(rows)
     if table:
         write_table(rows, table)
-    if figure:
+    if picture:
         write_picture(figure, picture)
 
 
@@ -173,8 +167,8 @@ def add_commands(commands: Commands) -> None:
         action=argparse.BooleanOptionalAction,
         help="whether the masses already allow for Eddington bias; a table must say",
     )
-    add_number(clusters, "--mass-bias", 1.0, "B", "listed mass over true mass")
-    add_number(clusters, "--intrinsic-scatter", 0.0, "S", "in ln M, added to the errors")
+    add_option(clusters, "--mass-bias", 1.0, "B", "listed mass over true mass")
+    add_option(clusters, "--intrinsic-scatter", 0.0, "S", "in ln M, added to the errors")
     add_column(clusters)
     clusters.add_argument(
         "--select", metavar="ROWS", help='as in "z > 0.25 and not (merger or SNR < 5)"'
@@ -182,33 +176,15 @@ def add_commands(commands: Commands) -> None:
     search = parser.add_argument_group(
         "the search", "Give all that was searched, not just where the cluster was found."
     )
-    search.add_argument(
-        "--area",
-        dest="area_deg2",
-        type=float,
-        default=extremes.FULL_SKY,
-        metavar="DEG2",
-        help="by default the whole sky",
-    )
-    add_number(search, "--z-min", 0.0)
-    add_number(search, "--z-max", Z_MAX, text="above 3, CAMB is run and masses must be vir")
+    add_option(search, "--area", extremes.FULL_SKY, "DEG2", "by default, all sky", dest="area_deg2")
+    add_option(search, "--z-min", 0.0)
+    add_option(search, "--z-max", Z_MAX, text="above 3, CAMB is run and masses must be vir")
     theory = parser.add_argument_group("the mass function")
-    theory.add_argument(
-        "--f-nl", "--f_NL", dest="f_NL", type=float, default=0.0, metavar="X", help="(0)"
-    )
-    theory.add_argument(
-        "--mass-function",
-        dest="model",
-        default=MassFunctionModel.model,
-        metavar="NAME",
-        help=", ".join(MULTIPLICITIES) + " (%(default)s)",
-    )
-    theory.add_argument(
-        "--non-gaussianity",
-        default=MassFunctionModel.non_gaussianity,
-        metavar="NAME",
-        help="log_edgeworth (the default), lmsv or maggiore_riotto",
-    )
+    add_option(theory, "--f-nl --f_NL", 0.0, "X", dest="f_NL")
+    fits = ", ".join(MULTIPLICITIES)
+    add_option(theory, "--mass-function", MassFunctionModel.model, "NAME", fits, dest="model")
+    corrections = "log_edgeworth, lmsv or maggiore_riotto"
+    add_option(theory, "--non-gaussianity", MassFunctionModel.non_gaussianity, "NAME", corrections)
     output = parser.add_argument_group("output")
     output.add_argument("--top", type=int, metavar="N", help="only the N rarest")
     output.add_argument("--json", action="store_true", help="print JSON in place of a table")

@@ -3,7 +3,7 @@
 import argparse
 
 from ..files import free_path
-from .arguments import Commands, add_command, add_list, assignments
+from .arguments import Commands, add_command, add_list, add_option, assignments
 from .output import free_picture, print_table, write_picture, write_table
 from .plot import add_burn_in
 
@@ -44,5 +44,5 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("file", help="the YAML file of a run, or its `output`")
     add_list(parser, "--at", "NAME=VALUE", "judge this one point, and not the chain")
     parser.add_argument("-o", "--output", metavar="PREFIX", help="by default OUTPUT.report")
-    parser.add_argument("--samples", type=int, default=100, help="of the chain, to use (100)")
+    add_option(parser, "--samples", 100, text="of the chain, to use")
     add_burn_in(parser)

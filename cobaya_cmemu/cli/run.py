@@ -31,9 +31,8 @@ class _Progress(logging.Filter):
         # A tuned chain finds its own start.
         if text.startswith("Reference pdf not defined"):
             return False
-        return record.levelno >= logging.WARNING or text.startswith(
-            ("Scoring", "Fitting", "Sampling c")
-        )
+        milestones = "Scoring", "Fitting", "Sampling c"
+        return record.levelno >= logging.WARNING or text.startswith(milestones)
 
 
 def run(arguments: argparse.Namespace) -> None:

@@ -16,7 +16,7 @@ from .arguments import (
     add_column,
     add_command,
     add_list,
-    add_number,
+    add_option,
     assignments,
     columns_from,
 )
@@ -157,22 +157,17 @@ def add_commands(commands: Commands) -> None:
         help="Mpc, kpc, Mpc/h or kpc/h; by default the file's, or Mpc",
     )
     data.add_argument("--comoving", action="store_true", help="radii are comoving, not physical")
-    add_number(data, "--bin-width", 0.25, "DEX", "of the bins for haloes")
-    data.add_argument(
-        "--provenance",
-        default="",
-        metavar="TEXT",
-        help="where the data came from, kept in the file",
-    )
-    add_number(data, "--systematic-error", 0.0, "X", "fractional, added to the model error")
+    add_option(data, "--bin-width", 0.25, "DEX", "of the bins for haloes")
+    data.add_argument("--provenance", default="", metavar="TEXT", help="the data's origin, to keep")
+    add_option(data, "--systematic-error", 0.0, "X", "fractional, added to the model error")
     method = parser.add_argument_group("the emulator")
     add_list(method, "--range", "NAME=LOW:HIGH", "by default what the models span")
     method.add_argument(
         "--mass-range", type=float, nargs=2, metavar="MSUN", help="by default what all models cover"
     )
-    add_number(method, "--degree", 1, text="of the fit of ln c in ln M; 1 is a power law")
-    add_number(method, "--components", 3, text="principal components to keep")
-    add_number(method, "--seed", 0)
+    add_option(method, "--degree", 1, text="of the fit of ln c in ln M; 1 is a power law")
+    add_option(method, "--components", 3, text="principal components to keep")
+    add_option(method, "--seed", 0)
     method.add_argument(
         "--leave-one-out",
         action=argparse.BooleanOptionalAction,
@@ -186,4 +181,4 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument(
         "-o", "--output", required=True, metavar="FILE", help="the CSV file to write"
     )
-    add_number(parser, "--seed", 0)
+    add_option(parser, "--seed", 0)
