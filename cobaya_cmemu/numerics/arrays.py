@@ -48,10 +48,7 @@ def ln_sum(ln_values: Array, axis: int = 0) -> Array:
 
 
 def padded(arrays: Sequence[Array], mode: Literal["constant", "edge"] = "constant") -> Array:
-    """Stack arrays of different sizes along a new first axis, filling out the small ones.
-
-    They are filled at their ends, with zeros for "constant" and with the last value for "edge".
-    """
+    """Stack arrays along a new first axis, filling out the ends of small ones as np.pad does."""
     shape = tuple(np.max([array.shape for array in arrays], axis=0))
 
     def filled(array: Array) -> Array:
@@ -64,7 +61,6 @@ def in_chunks(function: Callable[..., Any], *arguments: Array) -> Any:
     """Apply an element-wise function to arrays that broadcast.
 
     Large inputs go through in pieces, whose temporaries then stay in the processor's cache.
-
     If the function returns several arrays of one shape, they lie along the first axis.
     """
     whole = np.broadcast(*arguments)

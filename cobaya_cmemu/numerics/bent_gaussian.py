@@ -92,9 +92,8 @@ class BentGaussian:
         """Compute ln of the density of `draw` at each row of x, less (size / 2) ln 2 pi."""
         v = (x - self.centre) @ self.whitening.T
         _, r, ln_jacobian = self._forward(v, self._terms(v))
-        by_width = np.log(_SHARES / _WIDTHS ** v.shape[1]) - np.vecdot(r, r)[:, None] / (
-            2 * _WIDTHS**2
-        )
+        exponents = np.vecdot(r, r)[:, None] / (2 * _WIDTHS**2)
+        by_width = np.log(_SHARES / _WIDTHS ** v.shape[1]) - exponents
         return np.logaddexp(*by_width.T) + ln_jacobian + self._ln_determinant
 
     def draw(self, size: int, rng: np.random.Generator) -> Array:
@@ -108,10 +107,7 @@ class BentGaussian:
         return self.centre + v @ self._colouring.T
 
     def _ln_core(self, v: Array, terms: Array) -> tuple[Array, Array, Array, Array]:
-        """Give ln of the density without its wide part, and its derivatives.
-
-        Those are by each coordinate's shift, by ln of its scale, and by artanh of its skew.
-        """
+        """Give ln of the narrow part, and its derivatives by shift, ln scale and artanh skew."""
         (t, r, ln_jacobian), skew = self._forward(v, terms), np.tanh(self.skews)
         root = np.hypot(1, t)
         slope = 1 + skew * t / root
@@ -152,10 +148,8 @@ def fit(x: Array, ln_density: Array, centre: Array, covariance: Array) -> BentGa
     bent = min(size, _MOST_BENT)
     while bent and _powers(size, bent)[1].sum() * _POINTS_FOR_EACH > len(x):
         bent -= 1
-    start, (factors, shifted) = (
-        BentGaussian.straight(centre, covariance, _loosest_first(x), bent),
-        _powers(size, bent),
-    )
+    start = BentGaussian.straight(centre, covariance, _loosest_first(x), bent)
+    factors, shifted = _powers(size, bent)
     linear = factors[:, 1:2] == 0
     scaled = shifted & linear & ((factors[:, 2:] == 0) | (factors[:, 2:] > size - bent))
     (shift_term, shift_of), (scale_term, scale_of) = np.nonzero(shifted), np.nonzero(scaled)
@@ -172,13 +166,9 @@ def fit(x: Array, ln_density: Array, centre: Array, covariance: Array) -> BentGa
             start, shifts=start.shifts + shifts, scales=start.scales + scales, skews=skews
         )
         ours, by_shift, by_scale, by_skew = trial._ln_core(v, terms)
-        jacobian = np.hstack(
-            [
-                terms[:, shift_term] * by_shift[:, shift_of],
-                terms[:, scale_term] * by_scale[:, scale_of],
-                by_skew,
-            ]
-        )
+        of_shifts = terms[:, shift_term] * by_shift[:, shift_of]
+        of_scales = terms[:, scale_term] * by_scale[:, scale_of]
+        jacobian = np.hstack([of_shifts, of_scales, by_skew])
         residuals = ln_density - ours
         residuals -= residuals.mean()
         cost = residuals @ residuals + precision @ coefficients**2

@@ -22,10 +22,7 @@ NEARLY_POISSON = 1e-15
 
 
 def ln_none_above(expected: Array | float, k: int, inverse_total: Array | float) -> Array:
-    """Compute ln of the chance that none of the other N - k draws is above a value.
-
-    ln F^(N - k) = (N - k) ln(1 - Lambda / N)
-    """
+    """Compute ln F^(N - k) = (N - k) ln(1 - Lambda / N): no other draw is above a value."""
     # Adding a tiny number gives the limit -Lambda at 1/N = 0, without a branch.
     inverse = inverse_total + 1e-100
     return (1 / inverse - k) * special.log1p(-np.minimum(expected * inverse, 1 - 1e-16))

@@ -15,10 +15,7 @@ from .arrays import Array, read_only
 
 
 def locate(x: Array, start: float, step: float) -> tuple[Array, Array]:
-    """Give the node at or below each point on an even grid, and the fraction of a step past it.
-
-    The caller keeps the points on the grid.
-    """
+    """Give the node at or below each point inside an even grid, and the fraction past it."""
     position = (x - start) * (1 / step)
     index = position.astype(np.intp)
     return index, position - index
@@ -40,10 +37,7 @@ def between(table: Array, index: Array, fraction: Array, stride: int = 1) -> Arr
 
 @dataclass(frozen=True, eq=False)
 class MassRedshiftTable:
-    """A function that is piecewise quadratic in ln M and piecewise linear in ln(1 + z).
-
-    Make one with `from_values`. Callers keep their arguments inside the table.
-    """
+    """A function that is piecewise quadratic in ln M and linear in ln(1 + z), inside its table."""
 
     _ln_mass_min: float
     _ln_mass_step: float
@@ -55,11 +49,7 @@ class MassRedshiftTable:
     def from_values(
         cls, ln_mass: Array, ln1pz_step: float, values: Array, slopes: Array
     ) -> "MassRedshiftTable":
-        """Tabulate a function from its values and its slopes in ln M, of shape (z, mass).
-
-        `ln_mass` is evenly spaced. The rows start at z = 0, and are `ln1pz_step` apart in ln(1 +
-        z).
-        """
+        """Tabulate values and slopes in ln M, of shape (z, mass), on even grids from z = 0."""
         # The rows lie end to end. The last cell of each is only ever read at its start.
         cells = np.zeros((4, values.size))
         cells[0], cells[2] = values.ravel(), slopes.ravel()
@@ -89,10 +79,7 @@ def _spline_matrices(size: int) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Splines:
-    """Several quantities, each with a cubic spline for every row. Make one with `through`.
-
-    The knots are evenly spaced, and `values` has shape (quantity, row, knot).
-    """
+    """Cubic splines on even `knots`, through `values` of shape (quantity, row, knot)."""
 
     knots: Array
     values: Array
@@ -121,10 +108,7 @@ class Splines:
 
 
 def cubic_weights(x: Array, start: float, step: float, size: int) -> tuple[Array, Array]:
-    """Give the four nearest nodes of an even grid, and the weights of the cubic through them.
-
-    Both results have shape (point, 4). The points must be on the grid, and `size` at least 4.
-    """
+    """Give the four nearest nodes inside an even grid and their cubic weights, as (point, 4)."""
     first = (locate(x, start, step)[0] - 1).clip(0, size - 4)
     t = (x - start) / step - first
     a, b, c = t - 1, t - 2, t - 3

@@ -22,9 +22,8 @@ def _conditional_widths(ln_density: LnDensity, point: Array, bounds: Array, wide
     for k, axis in enumerate(np.eye(len(point))):
         for _ in range(12):
             # Beside an edge, the three points are moved inwards.
-            middle = point + axis * (
-                np.clip(point[k], *(bounds[k] + widths[k] * np.array([1, -1]))) - point[k]
-            )
+            inside = np.clip(point[k], bounds[k, 0] + widths[k], bounds[k, 1] - widths[k])
+            middle = point + axis * (inside - point[k])
             sides = sum(ln_density(middle + sign * widths[k] * axis) for sign in (-1, 1))
             bend = abs(sides - 2 * (here if middle[k] == point[k] else ln_density(middle)))
             if bend < 2:
@@ -65,9 +64,8 @@ def _covariance_at(
         values = np.array([ln_density(each) for each in points])
         if (found := np.isfinite(values)).sum() <= needed:
             break
-        curvature = fitted_curvature(
-            np.linalg.solve(root, (points[found] - peak).T).T, values[found]
-        )
+        offsets = np.linalg.solve(root, (points[found] - peak).T).T
+        curvature = fitted_curvature(offsets, values[found])
         sizes, axes = np.linalg.eigh(curvature)
         curvature = axes * np.maximum(np.abs(sizes), _MOST_GROWTH**-2) @ axes.T
         curvature += 0.3 * (root.T / widest**2) @ root
@@ -87,9 +85,8 @@ def gaussians_at_peaks(
     bounds, tops = bounds + np.outer(widest, [1e-6, -1e-6]), []
     for point in starts.clip(*bounds.T):
         for _ in range(2):
-            point = _climb(
-                ln_density, point, bounds, _conditional_widths(ln_density, point, bounds, widest)
-            )
+            widths = _conditional_widths(ln_density, point, bounds, widest)
+            point = _climb(ln_density, point, bounds, widths)
         tops.append((ln_density(point), point))
     tops.sort(key=lambda top: -top[0])
     found: list[tuple[float, Array, Array]] = []
@@ -97,10 +94,8 @@ def gaussians_at_peaks(
         distances = (
             (peak - x) @ np.linalg.solve(covariance, peak - x) for _, x, covariance in found
         )
-        if (
-            height > tops[0][0] - _NEGLIGIBLE - len(peak)
-            and min(distances, default=np.inf) > _APART
-        ):
+        matters = height > tops[0][0] - _NEGLIGIBLE - len(peak)
+        if matters and min(distances, default=np.inf) > _APART:
             covariance = _covariance_at(ln_density, peak, bounds, widest, rng)
             found.append((height + np.linalg.slogdet(covariance)[1] / 2, peak, covariance))
     return [each[1:] for each in sorted(found, key=lambda each: -each[0])]

@@ -34,11 +34,8 @@ def hankel_matrix(order: int, ln_k: Array, ln_radius: Array) -> Array:
     # by 1.8 times it. A smooth edge keeps the pulse short.
     frequency, spacing = np.linspace(0, 1.8 * nyquist, round(30 * nyquist), retstep=True)
     phase = 1j * frequency
-    mellin = (
-        2 ** (1 + phase)
-        * special.gamma((order + 2 + phase) / 2)
-        * special.rgamma((order - phase) / 2)
-    )
+    mellin = 2 ** (1 + phase) * special.gamma((order + 2 + phase) / 2)
+    mellin *= special.rgamma((order - phase) / 2)
     weight = special.erfc((frequency / nyquist - 1) / 0.15) / 2 * np.where(frequency > 0, 1, 0.5)
     pulses = np.exp(-np.outer(ln_k, phase)) * (weight * mellin)
     weights = (pulses @ np.exp(-np.outer(phase, ln_radius))).real * (step * spacing / math.pi)

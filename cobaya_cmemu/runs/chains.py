@@ -40,9 +40,8 @@ _NARROWED, _WIDENED = 0.7, 1.15
 
 def _short_name(name: str, options: InputDict) -> str:
     """Call a likelihood by the user's name for it, or else by its data set or its class."""
-    return (
-        (options.get("dataset") or name.rpartition(".")[2]) if name.startswith("cmemu_") else name
-    )
+    short = options.get("dataset") or name.rpartition(".")[2]
+    return short if name.startswith("cmemu_") else name
 
 
 def prefix_of(info: InputDict) -> str | None:
@@ -173,13 +172,11 @@ class Chain:
         chains = self._collections(self.burn_in) if sum(map(len, chains)) > _MIN_SAMPLES else chains
         names = list(chains[0].sampled_params)
         values = np.concatenate([each.data[names].to_numpy() for each in chains])
-        weights, cost = (
-            np.concatenate([c[key] for c in chains]) for key in ("weight", "minuslogpost")
-        )
+        weights = np.concatenate([each["weight"] for each in chains])
+        cost = np.concatenate([each["minuslogpost"] for each in chains])
         size = min(count("--samples", size), len(values)) - 1
-        rows = np.searchsorted(
-            weights.cumsum(), (np.arange(size) + 0.5) * weights.sum() / max(size, 1)
-        )
+        quantiles = (np.arange(size) + 0.5) * weights.sum() / max(size, 1)
+        rows = np.searchsorted(weights.cumsum(), quantiles)
         return [dict(zip(names, values[row], strict=True)) for row in (cost.argmin(), *rows)]
 
     def parameters(self, names: Sequence[str] | None = None) -> list[str]:
@@ -190,10 +187,7 @@ class Chain:
     def limits(self, names: Sequence[str] | None = None) -> list[Row]:
         """Summarise the posterior of some parameters, and say how much of it is the prior's doing.
 
-        Parameters
-        ----------
-        names : sequence of str, optional
-            By default, the sampled parameters.
+        By default, `names` are those of the sampled parameters.
 
         Returns
         -------
@@ -203,9 +197,8 @@ class Chain:
             names the edges of the prior, or of a model's range, that the posterior reaches.
         """
         names, info = self.parameters(names), self.record()
-        rejects = any(
-            x.get("outside") == "reject" for x in entries(info, "theory", "likelihood").values()
-        )
+        components = entries(info, "theory", "likelihood").values()
+        rejects = any(each.get("outside") == "reject" for each in components)
         with quietly():
             ranges = limits.range_edges(self.samples, names, self.model) if rejects else {}
             return limits.summarise(self.samples, names, info, ranges, self.converged)
@@ -213,9 +206,7 @@ class Chain:
     def floor_warning(self) -> str | None:
         """Return a warning if the floor of a linear correction sets the lower limit on f_NL."""
         theories, samples = entries(self.record(), "theory").values(), self.samples
-        name = next(
-            (each["non_gaussianity"] for each in theories if "non_gaussianity" in each), None
-        )
+        name = next((x["non_gaussianity"] for x in theories if "non_gaussianity" in x), None)
         if name is None or not CORRECTIONS[name].floored:
             return None
         if "f_NL" not in self.parameters() or samples["f_NL"].min() >= 0:

@@ -20,7 +20,6 @@ from ..theories.component import Component
 
 if TYPE_CHECKING:
     from getdist import MCSamples
-    from getdist.densities import Density1D
 
 # The width of a prior is found from this many draws, of which so many must have weight.
 _PRIOR_DRAWS, _FEWEST_DRAWS = 20_000, 100
@@ -36,8 +35,13 @@ def _edges_reached(samples: MCSamples, name: str) -> str:
     """Name the edges of the prior at which the posterior has not yet died away."""
     density = samples.get1DDensity(name)
     edges = {"low": samples.getLower(name), "high": samples.getUpper(name)}
-    high_at = [side for side, x in edges.items() if x is not None and _reaches(density, x)]
-    return " and ".join(high_at) or "no"
+
+    def reaches(edge: float) -> bool:
+        nearest = np.abs(density.x - edge).argmin()
+        on_grid = abs(density.x[nearest] - edge) < density.x[1] - density.x[0]
+        return on_grid and density.P[nearest] > _NEGLIGIBLE * density.P.max()
+
+    return " and ".join(side for side, x in edges.items() if x is not None and reaches(x)) or "no"
 
 
 def range_edges(samples: MCSamples, names: Sequence[str], model: Model) -> dict[str, str]:
@@ -67,12 +71,6 @@ def range_edges(samples: MCSamples, names: Sequence[str], model: Model) -> dict[
         name: " and ".join(side for side, sign in signs.items() if cut(sign * samples[name]))
         for name in names
     }
-
-
-def _reaches(density: Density1D, edge: float) -> bool:
-    nearest = np.abs(density.x - edge).argmin()
-    on_grid = abs(density.x[nearest] - edge) < density.x[1] - density.x[0]
-    return on_grid and density.P[nearest] > _NEGLIGIBLE * density.P.max()
 
 
 def prior_widths(info: InputDict) -> dict[str, float | None]:
@@ -128,10 +126,8 @@ def widening_without(samples: MCSamples, likelihoods: Sequence[str]) -> dict[str
     Quadratics are fitted over the samples to ln of the posterior, and to each ln L. The difference
     of their curvatures is the precision without that likelihood.
     """
-    names, rows = (
-        samples.paramNames.getRunningNames(),
-        slice(None, None, samples.numrows // 5000 + 1),
-    )
+    names = samples.paramNames.getRunningNames()
+    rows = slice(None, None, samples.numrows // 5000 + 1)
     deviations = np.array([samples.std(name) for name in names])
     offsets = np.column_stack([samples[name] - samples.mean(name) for name in names]) / deviations
     root = np.linalg.cholesky(np.atleast_2d(np.cov(offsets.T, aweights=samples.weights, ddof=0)))

@@ -26,8 +26,6 @@ from .inputs import (
     read_run,
 )
 
-_FOR_RUN = "for the run"
-
 
 class Mock(NamedTuple):
     """The options of the `run` that reads a mock, and the `files` that were written."""
@@ -49,9 +47,8 @@ def _unfilled(info: InputDict) -> dict[str, Path]:
 def _reads_as_written(options: InputDict, catalogue: Path | None) -> bool:
     """Say whether a survey's own options suit a mock that takes the place of its catalogue."""
     of_real_file = ("columns", "field_columns", "select", "eddington_corrected")
-    return bool(
-        catalogue and catalogue.suffix == ".csv" and not any(map(options.get, of_real_file))
-    )
+    is_csv = catalogue is not None and catalogue.suffix == ".csv"
+    return is_csv and not any(map(options.get, of_real_file))
 
 
 def _fingerprint(info: InputDict) -> str:
@@ -62,7 +59,7 @@ def _fingerprint(info: InputDict) -> str:
         model, sort_keys=True, default=lambda each: getattr(each, "__name__", str(each))
     )
     text += checksum(existing_file(table, "fields") for table in tables if table)
-    return f"{_FOR_RUN} {hashlib.sha256(text.encode()).hexdigest()[:12]}"
+    return f"for the run {hashlib.sha256(text.encode()).hexdigest()[:12]}"
 
 
 def is_due(info: InputDict, force: bool) -> bool:

@@ -125,9 +125,7 @@ def report(
     at : mapping, optional
         Values of some sampled parameters, to judge that one point in place of the chain.
     samples : int
-        How many samples of the chain to average over.
-    burn_in : float
-        The share of each chain to drop from its start.
+        How many samples of the chain to average over, after the `burn_in` of `Chain`.
 
     Raises
     ------

@@ -2,7 +2,9 @@
 
 import contextlib
 import io
+from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from cobaya import mpi
 from cobaya import run as run_cobaya
@@ -15,14 +17,49 @@ from cobaya.output import get_output
 from cobaya.sampler import get_sampler
 from cobaya.tools import recursive_update, resolve_packages_path
 from cobaya.typing import InputDict
+from tqdm import tqdm
 
 from ..errors import InputError
 from ..theories.data_component import DataComponent
 from . import mocks
 from .chains import BURN_IN, Chain, prefix_of
 from .inputs import RunInput, cobaya_errors, entries, read_run
-from .progress import progress_bar
 from .tuning import tune
+
+if TYPE_CHECKING:
+    from cobaya.samplers.mcmc import MCMC
+
+_FORMAT = "{desc} {percentage:3.0f}%|{bar}| {n} samples, about {remaining} left{postfix}"
+
+
+def _samples_needed(sampler: "MCMC") -> int:
+    """Estimate a chain's length when it stops, from R - 1 falling as 1 / length."""
+    length, every = len(sampler.collection), sampler.learn_every.value
+    checked = max(length - length % every, every)
+    ratio = min(sampler.Rminus1_last, 1) / max(sampler.Rminus1_stop, 1e-9)
+    # Cobaya wants two good checks in a row.
+    return int(min(max(checked * ratio, checked) + every, sampler.max_samples))
+
+
+@contextlib.contextmanager
+def _progress_bar(sampler: "MCMC") -> Iterator[None]:
+    """Show how far a chain has come while it runs, if the output is a terminal."""
+    step, hidden = sampler.get_new_sample, None if mpi.is_main_process() else True
+    options = {"initial": len(sampler.collection), "total": _samples_needed(sampler)}
+    with tqdm(desc="Sampling", bar_format=_FORMAT, disable=hidden, leave=False, **options) as bar:
+        if bar.disable:
+            yield
+            return
+
+        def counted_step() -> bool:
+            if moved := step():
+                bar.total = _samples_needed(sampler)
+                bar.set_postfix_str(f"R-1 = {sampler.Rminus1_last:.3f}", refresh=False)
+                bar.update(len(sampler.collection) - bar.n)
+            return moved
+
+        sampler.get_new_sample = counted_step
+        yield
 
 
 def _install_data(info: InputDict) -> None:
@@ -38,12 +75,8 @@ def _install_data(info: InputDict) -> None:
         elif getattr(kind, "install_options", None) and not options.get("path"):
             # Cobaya prints a banner for each component.
             with contextlib.redirect_stdout(io.StringIO()):
-                install(
-                    {"likelihood": {name: dict(options)}},
-                    path=path,
-                    no_set_global=True,
-                    skip_global=True,
-                )
+                only_this = {"likelihood": {name: dict(options)}}
+                install(only_this, path=path, no_set_global=True, skip_global=True)
             wanted = True
     if wanted:
         info["packages_path"] = path
@@ -78,7 +111,7 @@ def _run_mcmc(info: InputDict) -> None:
             full = recursive_update(full, model.info()) | {"sampler": {"mcmc": sampler.info()}}
             output.check_and_dump_info(None, full, check_compatible=False)
             tune(sampler)
-            with progress_bar(sampler):
+            with _progress_bar(sampler):
                 sampler.run()
 
 

@@ -76,16 +76,12 @@ class Tuner:
     """Takes each step of a Cobaya `sampler`, as one of its own or as a jump."""
 
     def __init__(self, sampler: "MCMC") -> None:
-        self._sampler, self._rng, self._own_step = (
-            sampler,
-            sampler.random_state,
-            sampler.get_new_sample,
-        )
+        self._sampler, self._rng = sampler, sampler.random_state
+        self._own_step = sampler.get_new_sample
         self._components, self._space = sampler.model.components, _Coordinates(sampler.model.prior)
         # The parts of the mixture that never change, and all of it, as pairs of weight and density.
-        self._fixed = [
-            (_OF_PRIOR, _gaussian(self._space.middle, np.diag(2 * self._space.widths**2)))
-        ]
+        prior = _gaussian(self._space.middle, np.diag(2 * self._space.widths**2))
+        self._fixed = [(_OF_PRIOR, prior)]
         self._mixture = list(self._fixed)
         self._drawn: list[tuple[Array, float]] = []
         # The current point, with ln of the mixture there, and each point that a jump tried.
@@ -116,13 +112,10 @@ class Tuner:
         """Move a new chain to near the main peak, and give Cobaya the covariance there."""
         sampler, space = self._sampler, self._space
         starts = [space.of(sampler.current_point.values)]
-        if (
-            sum(1 / each.get_speed() for each in self._components if each.get_speed() > 0)
-            < _SLOW_STEP
-        ):
-            draws = space.of(
-                sampler.model.prior.sample(30, ignore_external=True, random_state=self._rng)
-            )
+        speeds = [each.get_speed() for each in self._components]
+        if sum(1 / speed for speed in speeds if speed > 0) < _SLOW_STEP:
+            values = sampler.model.prior.sample(30, ignore_external=True, random_state=self._rng)
+            draws = space.of(values)
             starts += [each for each in draws if self._ln_density(each) > -math.inf][:_MORE_CLIMBS]
         peaks = gaussians_at_peaks(
             self._ln_density, np.array(starts), space.bounds, space.widths, self._rng
@@ -173,10 +166,8 @@ class Tuner:
         heights = space.ln_slopes(points).sum(axis=1) - seen[:, -1]
         typical = np.median(space.ln_slopes(visited).sum(axis=1) - rows[:, size])
         likely = np.flatnonzero(heights > typical - 4 - 2 * math.sqrt(size))
-        likely, self._tried = (
-            self._rng.permutation(likely)[:_MOST_POINTS],
-            self._tried[-_MOST_POINTS:],
-        )
+        likely = self._rng.permutation(likely)[:_MOST_POINTS]
+        self._tried = self._tried[-_MOST_POINTS:]
         guess = bent_gaussian.fit(points[likely], heights[likely], centre, covariance)
         self._adopt(guess, (self._accepted + 5) / (self._jumps + 10))
 
@@ -193,17 +184,14 @@ class Tuner:
 
     def _draw(self) -> None:
         """Draw many jumps at once. Leaving out those that the prior forbids scales every chance."""
-        weights = np.array([each[0] for each in self._mixture])
-        sizes = self._rng.multinomial(_DRAWN_AT_ONCE, weights / weights.sum())
+        weights, densities = zip(*self._mixture, strict=True)
+        sizes = self._rng.multinomial(_DRAWN_AT_ONCE, weights / np.sum(weights))
         with np.errstate(all="ignore"):
-            parts = [
-                x.draw(size, self._rng) for size, (_, x) in zip(sizes, self._mixture, strict=True)
-            ]
+            parts = [x.draw(size, self._rng) for x, size in zip(densities, sizes, strict=True)]
             points = self._rng.permutation(np.concatenate(parts))
             points = points[self._inside(points)]
-            self._drawn = list(
-                zip(self._space.values(points), self._ln_mixture(points), strict=True)
-            )
+            values = self._space.values(points)
+            self._drawn = list(zip(values, self._ln_mixture(points), strict=True))
 
     def _jump(self) -> bool:
         sampler, current = self._sampler, self._sampler.current_point

@@ -33,10 +33,8 @@ class CambCosmology(CosmologyTheory):
 
     def check_run(self) -> None:
         """Refuse what would crash CAMB, or make it give wrong numbers without a word."""
-        bounds, options = (
-            self._run.camb_bounds(),
-            self.provider.requirement_providers["CAMBdata"].extra_args,
-        )
+        bounds = self._run.camb_bounds()
+        options = self.provider.requirement_providers["CAMBdata"].extra_args
         for name, limit in _FATAL.items():
             lowest = bounds.get(name, (math.inf,))[0]
             if lowest != -math.inf and not lowest > limit:

@@ -62,9 +62,8 @@ class CosmologyTheory(Component):
         """Record the run's cluster likelihoods too, since `post:` is shown only the theories."""
         running = self._run.components(DataComponent) if self.provider else ()
         entries = {each.get_name(): each.entry() for each in running}
-        return str(
-            replace(Version.read(self.version), likelihoods=self.likelihoods_of_chain() | entries)
-        )
+        likelihoods = self.likelihoods_of_chain() | entries
+        return str(replace(Version.read(self.version), likelihoods=likelihoods))
 
     def likelihoods_of_chain(self) -> dict[str, InfoDict]:
         """Return the entries of the cluster likelihoods of the stored chain, if there is one."""

@@ -63,9 +63,8 @@ class FastCosmology(CosmologyTheory):
         super().must_provide(**requirements)
         with explained(self.log):
             for name in requirements.keys() & _PRODUCTS:
-                z = positive(
-                    f"The z of {name}", (requirements[name] or {}).get("z", ()), or_zero=True
-                )
+                asked = (requirements[name] or {}).get("z", ())
+                z = positive(f"The z of {name}", asked, or_zero=True)
                 if z.max(initial=0) > (highest := _PRODUCTS[name][1]):
                     raise InputError(
                         f"{name} is required at z = {z.max():g}, but FastCosmology has it up to "
@@ -107,19 +106,7 @@ class FastCosmology(CosmologyTheory):
             return self.evaluate_product(function, state["cosmology"], z)
 
     def get_Hubble(self, z: ArrayLike, units: str = "km/s/Mpc") -> Array:
-        """Give the expansion rate. Like the other getters, it gives an array even for one z.
-
-        Parameters
-        ----------
-        z : array_like
-            Redshifts, in any order.
-        units : {"km/s/Mpc", "1/Mpc"}
-            Of the result.
-
-        Returns
-        -------
-        ndarray, shape (z,)
-        """
+        """Return H in km/s/Mpc or 1/Mpc, at each of the redshifts `z`, as an array even for one."""
         self.evaluate_product(one_of, "unit of H", units, _HUBBLE_UNITS)
         return self._at("Hubble", z) * _HUBBLE_UNITS[units]
 

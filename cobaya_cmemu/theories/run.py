@@ -75,9 +75,8 @@ class Run:
             return {}
         stale = self.carried_over - set(code.get_attr_list_with_helpers("input_params"))
         bounds = {name: each for name, each in self.bounds.items() if name not in stale}
-        return bounds | {
-            name: (x, x) for name, x in (getattr(code, "extra_args", {}) or {}).items()
-        }
+        options = getattr(code, "extra_args", None) or {}
+        return bounds | {name: (x, x) for name, x in options.items()}
 
     def extensions(self) -> tuple[str, ...]:
         """Name the `Cosmology.extensions` that this run may have."""

@@ -64,10 +64,7 @@ class Version:
             )
 
     def require_resumable(self, current: "Version", component: str, since: str) -> None:
-        """Refuse to continue a chain of this version with another model, options or data.
-
-        `since` is the release since which the component's model has been as it is today.
-        """
+        """Refuse to resume with other options or data, or across the release `since`."""
         if self.predates(since):
             raise InputError(
                 f"This chain was begun by cobaya-cmemu {self.release}, whose models differ from "
