@@ -14,18 +14,15 @@ from ..cosmology.parameters import PARAMETER_NAMES, Parameters
 from ..files import replacing
 
 
-def _stored_at(values: dict[str, float], folder: Path) -> Path:
-    described = f"{values} {spectrum.redshift_nodes()} {[each.name for each in fields(CambOutput)]}"
-    return folder / f"{hashlib.sha256(described.encode()).hexdigest()[:16]}.npz"
-
-
 def run_all(cosmologies: Sequence[Parameters], folder: Path) -> list[CambOutput]:
     """Run CAMB for each cosmology that `folder` does not hold yet. Their sigma8 is not used."""
     outputs = []
     quiet = None if len(cosmologies) > 1 else True
     for parameters in tqdm(cosmologies, desc="CAMB", unit="run", disable=quiet):
         values = {name: getattr(parameters, name) for name in PARAMETER_NAMES}
-        if not (path := _stored_at(values, folder)).exists():
+        described = f"{values} {spectrum.redshift_nodes()} {[x.name for x in fields(CambOutput)]}"
+        path = folder / f"{hashlib.sha256(described.encode()).hexdigest()[:16]}.npz"
+        if not path.exists():
             output = camb_interface.run(values, spectrum.redshift_nodes())
             with replacing(path) as partial:
                 np.savez(partial, **vars(output))

@@ -28,10 +28,7 @@ class Comparison:
     cell: Array
 
     def centred(self, ln_c: Array) -> Array:
-        """Subtract the mean of each redshift and mass bin, which leaves the effect of cosmology.
-
-        NaN is left out of the means.
-        """
+        """Subtract the mean of each `cell`, less any NaN, which leaves the effect of cosmology."""
         known = np.isfinite(ln_c)
         sums = np.bincount(self.cell, np.where(known, ln_c, 0))
         counts = np.bincount(self.cell, known)
@@ -43,10 +40,7 @@ class Comparison:
 
 
 def compare(path: FilePath, models: Sequence[str]) -> Comparison:
-    """Evaluate concentration models at each row of a table of measurements.
-
-    The columns are model, z, mass_bin, M200c (Msun), c200c, and the cosmological parameters.
-    """
+    """Evaluate concentration models at each row of a table of c200c, against M200c in Msun."""
     table = read_table(path, ("model", "z", "mass_bin", "M200c", "c200c", *PARAMETER_NAMES))
     z, mass, names = table.numbers("z"), table.positive("M200c"), table.text("model")
     predicted = {model: np.full(len(table), np.nan) for model in models}

@@ -36,10 +36,7 @@ _FLOOR = 1e-6
 
 
 def camb_parameters(values: Mapping[str, float]) -> dict[str, float]:
-    """Translate any complete set of `PARAMETERS` into the arguments of `Cosmology.from_camb`.
-
-    If w, wa or mnu is absent, it is -1, 0 or 0.
-    """
+    """Translate any complete set of `PARAMETERS` into the arguments of `Cosmology.from_camb`."""
     for names in _REQUIRED:
         if len(given := [name for name in names if name in values]) != 1:
             repeated = f"{' and '.join(given)} repeat one parameter"
@@ -78,11 +75,7 @@ class Measured:
 
 
 def common_redshifts(snapshots: Mapping[str, Collection[float]]) -> list[float]:
-    """Choose the emulator's redshifts, for models whose snapshots may differ a little.
-
-    They ascend. The two ends take in every snapshot, and the redshifts between are medians over the
-    models. A model that lacks another's snapshot raises `InputError`.
-    """
+    """Choose ascending redshifts for models whose snapshots differ a little, or refuse a gap."""
     fullest = max(snapshots, key=lambda model: len(snapshots[model]))
     wanted = sorted(snapshots[fullest])
     limit = _SAME_SNAPSHOT if len(wanted) > 1 else _SAME_LONE_SNAPSHOT
@@ -96,6 +89,7 @@ def common_redshifts(snapshots: Mapping[str, Collection[float]]) -> list[float]:
             )
     table = np.array([sorted(own) for own in snapshots.values()])
     z = np.median(table, axis=0)
+    # The two ends take in every snapshot.
     if len(z) > 1:
         z[0], z[-1] = table.min(), table.max()
     return z.tolist()
@@ -126,10 +120,8 @@ class TrainingSet:
         it is "200c".
     degree : int
         The degree of the polynomial in ln M that smooths ln c. 1 is the paper's power law.
-    components : int
-        The most principal components to keep.
-    seed : int
-        The seed of the searches for the hyperparameters.
+    components, seed : int
+        As in `gaussian_process.train`.
 
     Raises
     ------
@@ -287,10 +279,7 @@ class TrainingSet:
 
     @cached_property
     def scatter(self) -> Array | None:
-        """The standard deviation of c over its mean, with shape (z, mass), if it was measured.
-
-        At each redshift it is one power law in mass, fitted to the bins of all the models.
-        """
+        """The sd of c over its mean by (z, mass), if measured, as power laws through all models."""
         rows = []
         for snapshot in zip(*map(self._snapshots, self.cosmologies), strict=True):
             bins = [
@@ -369,19 +358,12 @@ class TrainingSet:
     ) -> tuple[Array, Array]:
         """Leave out each model in turn, train anew, and measure the error on it.
 
-        Parameters
-        ----------
-        models : sequence of str, optional
-            The models to leave out. By default, all.
-        progress : bool
-            Whether to show a progress bar, if the output is a terminal.
+        By default, `models` names them all. `progress` is as in `train`.
 
         Returns
         -------
-        errors : ndarray, shape (model, redshift, mass)
-            The emulated c over its target, less 1.
-        predicted : ndarray, shape (model, redshift, mass)
-            The fractional error that the emulator claimed.
+        errors, predicted : ndarray, shape (model, redshift, mass)
+            The emulated c over its target, less 1, and the fractional error that was claimed.
         """
         rows = [list(self.cosmologies).index(model) for model in models or self.cosmologies]
         hold_out = partial(gaussian_process.hold_out, components=self.components, seed=self.seed)

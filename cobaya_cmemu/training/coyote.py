@@ -72,10 +72,7 @@ def reconstructed(model: str) -> dict[float, Measured]:
 
 
 def training_set(*, with_control: bool = False, components: int = 3) -> TrainingSet:
-    """Assemble the 37 models of the design.
-
-    `with_control` adds M000, whose hold-out error is then the error of the shipped emulator.
-    """
+    """Assemble the 37 models of the design, and M000 too if `with_control`."""
     models = {name: row for name, row in design().items() if with_control or name != CONTROL}
     relations = {model: reconstructed(model) for model in models}
     return TrainingSet(

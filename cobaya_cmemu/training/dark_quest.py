@@ -56,10 +56,7 @@ def load_emulator() -> ModuleType:
 
 
 def cosmology(values: Array, folder: Path) -> Cosmology:
-    """Run CAMB for one of Dark Quest's cosmologies, unless `folder` holds the run already.
-
-    `values` is in Dark Quest's order: omega_b, omega_c, Omega_de, ln(1e10 As), ns and w.
-    """
+    """Run CAMB for a row of Dark Quest's design, unless `folder` holds the run already."""
     ombh2, omch2, omega_de, ln_amplitude, ns, w = values.tolist()
     H0 = round(100 * math.sqrt((ombh2 + omch2 + _OMNUH2) / (1 - omega_de)), 4)
     mnu = round(_OMNUH2 * NEUTRINO_MASS_PER_DENSITY, 5)
@@ -69,11 +66,7 @@ def cosmology(values: Array, folder: Path) -> Cosmology:
 
 
 def fit_correlation(separation: Array, xi: Array, cosmo: Cosmology, z: float) -> NfwFit:
-    """Fit an NFW profile to the mean density around haloes, rho_m (1 + xi).
-
-    `xi` is the halo-matter correlation function. `separation` ascends, in comoving Mpc/h, and must
-    reach the virial radius. Only separations below 10 are used.
-    """
+    """Fit NFW to rho_m (1 + xi), for the halo-matter xi at separations in comoving Mpc/h."""
     usable = (separation < 10) & (xi > 0)
     ln_radius = np.log(separation[usable] / (cosmo.h * (1 + z)))
     mean_density = cosmo.critical_density(0) * cosmo.omegam * (1 + z) ** 3
@@ -107,12 +100,7 @@ def _measure_model(cross: "cross_gp", cosmo: Cosmology) -> Iterator[dict[str, fl
 
 
 def measure(folder: Path) -> Table:
-    """Measure the stacked concentrations in all 80 of Dark Quest's cosmologies.
-
-    The table has a row for each cosmology, snapshot and resolved mass bin. Its columns are model,
-    the cosmological parameters, z, mass_bin, M200c in Msun, and c200c. CAMB's runs are kept in
-    `folder`.
-    """
+    """Tabulate c200c by snapshot and mass in all 80 cosmologies, with CAMB runs in `folder`."""
     darkemu = load_emulator()
     cross, holder = darkemu.cross.cross_gp(), darkemu.cosmo_util.cosmo_class()
     rows = []

@@ -27,23 +27,10 @@ def symmetric_latin_hypercube(
 
     Parameters
     ----------
-    size : int
-        The number of points.
-    dimensions : int
-        The number of parameters.
-    seed : int
-        The seed of the random numbers.
-    swaps : int
-        How many random swaps to try.
-
-    Returns
-    -------
-    ndarray, shape (size, dimensions)
-
-    Raises
-    ------
-    InputError
-        If `size` is below 2 or above `MAX_MODELS`.
+    size, dimensions : int
+        The number of points, from 2 to `MAX_MODELS`, and of parameters. They shape the result.
+    seed, swaps : int
+        The seed of the random swaps, and how many to try.
     """
     half = count("size", size, least=2) // 2
     if size > MAX_MODELS:

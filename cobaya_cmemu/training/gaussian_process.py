@@ -150,22 +150,16 @@ def train(
         The parameters of each model, in the order of `ranges`.
     outputs : array_like, shape (model, output)
         What each model gave.
-    ranges : mapping
-        The lowest and highest value of each parameter, by name.
+    ranges, provenance, metadata
+        As in `Emulator`.
     components : int
         The most principal components to keep.
     processes : int, optional
         How many Gaussian processes the components share. By default each has its own. The time of
         a prediction grows with their number, which matters for designs of a thousand models.
-    provenance : str
-        Where the data came from.
-    metadata : mapping, optional
-        What the outputs mean. It can be anything that JSON holds.
-    seed : int
-        The seed of the random numbers.
-    starts : int
-        How many searches for the maximum of the posterior each component gets. All but the first
-        start at random.
+    starts, seed : int
+        How many searches for the maximum of the posterior each component gets, and the seed with
+        which all but the first start at random.
     progress : bool
         Whether to show a progress bar, if the output is a terminal.
 
@@ -217,12 +211,8 @@ def hold_out(
 ) -> tuple[Array, Array]:
     """Test an emulator on the row `model`, after training it anew without that row.
 
-    The other arguments, and any keywords, are passed to `train`.
-
-    Returns
-    -------
-    error, predicted : ndarray, shape (output,)
-        The prediction less the truth, and the standard deviation that the emulator claimed.
+    The other arguments, and any keywords, are passed to `train`. For each output, the results are
+    the prediction less the truth, and the standard deviation that the emulator claimed.
     """
     others = np.arange(len(design)) != model
     emulator = train(design[others], outputs[others], ranges, **options)

@@ -10,10 +10,11 @@ import numpy as np
 from ..concentration.mass_definitions import VIRIAL, mass_definition
 from ..cosmology.standard import emulated_or_camb
 from ..errors import InputError
-from ..io.columns import Columns, normalised
+from ..io.columns import Columns
 from ..numerics.arrays import Array
 from .concentration import camb_parameters
 
+PARENT_LABELS = ("pid", "upid", "hosthalo")
 RADII = ("rs", "radius", "rvir")
 """The scale radius, the radius that holds the listed mass, and the virial radius."""
 # These parameters have no effect on the ratio of two density thresholds.
@@ -41,10 +42,7 @@ def with_header_unit(table: Columns) -> Columns:
 
 
 def parsed(table: Columns, keys: Sequence[str]) -> Columns:
-    """Turn clean columns of text into numbers, which are far quicker to sort into snapshots.
-
-    Only the columns in `keys` are converted. NaN, which halo finders write, becomes a blank.
-    """
+    """Turn the clean text columns among `keys` into numbers, which sort faster. NaN is blank."""
     cells = dict(table.cells)
     for key in keys:
         if key in table and cells[key].dtype.kind == "T" and not table.decimal_commas:
@@ -55,10 +53,7 @@ def parsed(table: Columns, keys: Sequence[str]) -> Columns:
 
 
 def are_single(mass: Array, c: Array) -> bool:
-    """Say whether the rows of one snapshot scatter as single haloes do, and as means do not.
-
-    The masses may be in any unit. Rows whose mass or c is not positive are left out.
-    """
+    """Say whether the rows of one snapshot scatter as single haloes do, and as means do not."""
     known = (mass > 0) & (c > 0)
     if known.sum() < min(_ROUGH):
         return False
@@ -79,11 +74,6 @@ def hosts(table: Columns, mark: float) -> tuple[Columns, float]:
     return table.take(~(parent > (-1 if mark < 0 else 0))), mark
 
 
-def parent_column(labels: list[str]) -> str | None:
-    """Find, among a file's `labels`, one that halo finders use for a halo's parent."""
-    return next((x for x in labels if normalised(x) in ("pid", "upid", "hosthalo")), None)
-
-
 def _ratio(table: Columns, top: str, bottom: str) -> Array:
     unit = table.units.get(top) or table.units.get(bottom)
     table = table.in_unit(unit and re.sub(".*(log|dex).*", "", unit), top, bottom)
@@ -91,13 +81,9 @@ def _ratio(table: Columns, top: str, bottom: str) -> Array:
 
 
 def concentrations(table: Columns, mdef: str, parameters: Mapping[str, float], z: float) -> Array:
-    """Give the c of each halo in a snapshot, as listed or as its radius over its scale radius.
+    """Give the c of each halo in a snapshot, as listed or as R / rs, or NaN if it is missing.
 
-    Only ratios of radii are needed, so their unit does not matter. For a mass M that is not the
-    virial one, at a threshold Delta, R = Rvir (M Delta_vir / (Mvir Delta))^(1/3).
-
-    `mdef` is the definition of the column mass, and `parameters` is the cosmology as far as it is
-    known. The result is NaN where a value is missing.
+    For a mass M at another threshold Delta, R = Rvir (M Delta_vir / (Mvir Delta))^(1/3).
     """
     if "c" in table:
         # Finders mark a failed fit with any c that is not positive.

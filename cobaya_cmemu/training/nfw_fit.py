@@ -30,10 +30,8 @@ class Shells(NamedTuple):
     ----------
     edges : ndarray, shape (shell + 1,)
         In physical Mpc.
-    mass : ndarray, shape (shell,)
-        The mass in each shell, in Msun.
-    particles : ndarray, shape (shell,)
-        The number of particles in each shell.
+    mass, particles : ndarray, shape (shell,)
+        The mass in each shell, in Msun, and its number of particles.
     """
 
     edges: Array
@@ -68,10 +66,8 @@ class BinnedRelation:
         The mean M200c in Msun.
     concentration, error : ndarray, shape (bin,)
         The mass-weighted mean c200c, and its error.
-    haloes : ndarray of int, shape (bin,)
-        The number of haloes in each bin.
-    scatter : ndarray, shape (bin,)
-        The standard deviation of their c. It is 0 for a single halo.
+    haloes, scatter : ndarray, shape (bin,)
+        The number of haloes, and the standard deviation of their c, which is 0 for a single one.
     """
 
     mass: Array
@@ -92,12 +88,8 @@ def fit_shells(
 
     Parameters
     ----------
-    edges : ndarray, shape (..., shell + 1)
-        In physical Mpc.
-    shell_mass : ndarray, shape (..., shell)
-        In Msun.
-    particles : ndarray, shape (..., shell)
-        The number in each shell. A shell with none has no weight.
+    edges, shell_mass, particles : ndarray
+        As in `Shells`, in physical Mpc and Msun. A shell with no particles has no weight.
     critical_density : float
         At the haloes' redshift, in Msun per physical Mpc^3.
     """
@@ -141,19 +133,10 @@ def virial_radius(radius: Array, mass_inside: Array, cosmo: Cosmology, z: float)
 
     Parameters
     ----------
-    radius : ndarray, shape (radius,)
-        In physical Mpc, ascending.
-    mass_inside : ndarray, shape (radius,)
-        The mass inside each radius, in Msun.
-    cosmo : Cosmology
-        The cosmology.
-    z : float
-        The redshift of the simulation's snapshot.
-
-    Returns
-    -------
-    float
-        In physical Mpc.
+    radius, mass_inside : ndarray, shape (radius,)
+        Ascending radii in physical Mpc, like the result, and the mass inside each in Msun.
+    cosmo, z
+        The cosmology and the redshift of the simulation's snapshot.
 
     Raises
     ------
@@ -184,12 +167,8 @@ def profile_shells(
 
     `radius` holds the outer radius of each shell in physical Mpc, ascending, and the first shell
     starts at the centre. `shell_mass` and `particle_mass` are in Msun. `cosmo` and `z` are as in
-    `virial_radius`.
-
-    Raises
-    ------
-    InputError
-        If the radii do not ascend or reach the virial radius, or too few shells can be fitted.
+    `virial_radius`. Radii that do not ascend or reach the virial radius, or that leave too few
+    shells to fit, raise `InputError`.
     """
     radius = positive("radius", radius)
     shell_mass = positive("shell_mass", shell_mass, or_zero=True)
@@ -223,10 +202,7 @@ def particle_shells(radius: ArrayLike, particle_mass: float, cosmo: Cosmology, z
 
 
 def fit_haloes(haloes: Sequence[Shells], cosmo: Cosmology, z: float) -> NfwFit:
-    """Fit the `Shells` of many haloes at redshift `z` at once, and give one `NfwFit`.
-
-    The haloes may have different numbers of shells.
-    """
+    """Fit the `Shells` of many haloes at redshift `z` at once. They may differ in length."""
     edges, mass, particles = zip(*haloes, strict=True)
     density = float(cosmo.critical_density(z))
     return fit_shells(padded(edges, "edge"), padded(mass), padded(particles), density)
@@ -235,17 +211,8 @@ def fit_haloes(haloes: Sequence[Shells], cosmo: Cosmology, z: float) -> NfwFit:
 def sums_by_mass(fit: NfwFit, edges: ArrayLike) -> Array:
     """Add up what eqs. 5 to 7 need in each mass bin. The sums of several sets of haloes add.
 
-    Parameters
-    ----------
-    fit : NfwFit
-        Haloes that have no fit are left out.
-    edges : array_like, shape (bin + 1,)
-        The edges of the bins, in Msun.
-
-    Returns
-    -------
-    ndarray, shape (5, bin)
-        The sums of 1, M, M c, M c_err and M c^2.
+    The `edges` of the bins are in Msun. Haloes that have no `fit` are left out. The result has
+    shape (5, bin), for the sums of 1, M, M c, M c_err and M c^2.
     """
     edges = as_floats("edges", edges)
     mass, c, error = (as_floats(name, values) for name, values in vars(fit).items())
@@ -259,8 +226,7 @@ def binned_from_sums(sums: Array) -> BinnedRelation:
     """Compute the mass-weighted mean concentration (eq. 5), mean mass (eq. 6) and error (eq. 7).
 
     For the n haloes of a bin, with <> a mean weighted by mass, error^2 = <c_err>^2 + <c>^2 / n.
-
-    `sums` comes from `sums_by_mass`, and the result is a `BinnedRelation`.
+    `sums` comes from `sums_by_mass`.
     """
     haloes, total, *weighted = sums[:, sums[0] > 0]
     c, mean_error, mean_square = np.divide(weighted, total)
@@ -270,8 +236,5 @@ def binned_from_sums(sums: Array) -> BinnedRelation:
 
 
 def bin_by_mass(fit: NfwFit, edges: ArrayLike) -> BinnedRelation:
-    """Bin haloes by eqs. 5 to 7, which are in `binned_from_sums`.
-
-    The arguments are as in `sums_by_mass`, and the result is a `BinnedRelation`.
-    """
+    """Apply `sums_by_mass` and then `binned_from_sums`, for bins with `edges` in Msun."""
     return binned_from_sums(sums_by_mass(fit, edges))

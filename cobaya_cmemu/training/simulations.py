@@ -65,15 +65,7 @@ def _length_unit(text: str) -> units.Unit:
 
 @dataclass(frozen=True)
 class SimulationFiles:
-    """Tables of measurements, with the cosmology in each row or in a second table.
-
-    The fields are the options of `cmemu train`, whose help describes them. `columns` maps our names
-    to the file's, where they differ by more than letter case. Without a `kind`, the first table is
-    taken for binned c(M) or for haloes, whichever it looks like.
-
-    Without an `mdef`, the definition comes from the column mdef or from the name of the column of
-    masses. Failing those it is "vir" for haloes with virial radii, and otherwise "200c".
-    """
+    """Tables of measurements. The fields are options of `cmemu train`, whose help explains them."""
 
     measurements: FilePath | Sequence[FilePath]
     kind: str | None = None
@@ -122,10 +114,7 @@ class SimulationFiles:
         check: Callable[[dict[str, dict[str, float]], Mapping[str, Collection[float]]], object]
         | None = None,
     ) -> tuple[dict[str, dict[str, float]], dict[str, dict[float, Measured]]]:
-        """Read the tables, and bin any haloes, for the first two arguments of `TrainingSet`.
-
-        `check` gets the cosmologies, and each model's redshifts, before any halo is fitted.
-        """
+        """Read and bin the tables for `TrainingSet`. `check` sees the design before any fit."""
         paths, selection = self.paths, RowSelection.read(self.select) if self.select else None
         kind = self.kind or self._kind_of(paths[0])
         known = {*COLUMNS[kind], *_OPTIONAL.get(kind, ()), *_SNAPSHOT, *self.ignore}
@@ -218,7 +207,7 @@ class SimulationFiles:
             )
             yield settled(table)
             return
-        column = haloes.parent_column([*top.labels.values()])
+        column = next((x for x in top.labels.values() if normalised(x) in haloes.PARENT_LABELS), "")
         if column and "parent" not in top and normalised(column) not in str(self.select).lower():
             _LOG.warning(f"{path.name}: subhaloes count too, without --column parent={column}.")
         tested, mark = [each.column for each in selection.comparisons] if selection else [], 0.0

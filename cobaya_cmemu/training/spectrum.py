@@ -30,18 +30,15 @@ def _target(parameters: Parameters, output: CambOutput) -> Array:
     return np.append(shape, amplitude * spectrum_emulator.AMPLITUDE_IMPORTANCE)
 
 
-def _recombination(cosmologies: Sequence[Parameters], runs: Sequence[CambOutput]) -> Array:
-    """Fit the coefficients of `Acoustics` by least squares."""
-    terms = [acoustic.recombination_terms(parameters) for parameters in cosmologies]
-    return np.linalg.lstsq(np.array(terms), np.log([(run.zstar, run.zdrag) for run in runs]))[0].T
-
-
 def build(folder: Path) -> Emulator:
     """Train the emulator on CAMB. The runs are kept in `folder`, and a second call reuses them."""
     cosmologies = training_cosmologies()
     runs = camb_runs.run_all(cosmologies, folder)
     rows = [spectrum_emulator.inputs(parameters) for parameters in cosmologies]
     design = np.array([list(row.values()) for row in rows])
+    # The coefficients of `Acoustics` are fitted by least squares.
+    terms = np.array([acoustic.recombination_terms(parameters) for parameters in cosmologies])
+    recombination = np.linalg.lstsq(terms, np.log([(run.zstar, run.zdrag) for run in runs]))[0].T
     return train(
         design,
         [_target(*pair) for pair in zip(cosmologies, runs, strict=True)],
@@ -49,17 +46,14 @@ def build(folder: Path) -> Emulator:
         components=_COMPONENTS,
         processes=_PROCESSES,
         provenance=f"{len(runs)} runs of CAMB {version('camb')}, by `cmemu rebuild spectrum`.",
-        metadata={"recombination": _recombination(cosmologies, runs).tolist()},
+        metadata={"recombination": recombination.tolist()},
         starts=1,
         progress=True,
     )
 
 
 def errors(cosmologies: Sequence[Parameters], folder: Path) -> dict[str, Array]:
-    """Measure the fractional errors of `Cosmology.emulated` against CAMB, at the same As.
-
-    Each named quantity has shape (cosmology, point). CAMB's runs are kept in `folder`.
-    """
+    """Measure the fractional errors of `Cosmology.emulated` against CAMB, by (cosmology, point)."""
     clusters = np.geomspace(1e13, 1e16, 25)[:, None], np.linspace(0, 2, 9)
     everywhere = np.geomspace(1e11, 1e17, 49)[:, None], np.linspace(0, 3, 13)
     quantities = {

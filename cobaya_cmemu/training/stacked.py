@@ -27,10 +27,7 @@ _PAIRS = np.triu_indices(len(VARIABLES))
 
 
 def measured_variables(table: Table) -> Array:
-    """Compute the `VARIABLES` of the stacked model, with shape (variable, row).
-
-    The table has the columns model, z, M200c (Msun), and the cosmological parameters.
-    """
+    """Compute the `VARIABLES` of each row of a table of measurements, as (variable, row)."""
     result = np.empty((len(VARIABLES), len(table)))
     for model in np.unique(table["model"]):
         rows = np.flatnonzero(table["model"] == model)
@@ -73,11 +70,10 @@ def write_quadratic(measurements: Table, path: Path) -> Quadratic:
 
 
 def write_individual_over_stacked(quadratic: Quadratic, path: Path) -> None:
-    """Tabulate Child et al. (2018, all haloes) over `stacked`, at the cosmology of that paper.
+    """Tabulate ln of Child et al. (2018, all haloes) over `stacked`, at their cosmology.
 
-    The .npz file holds ln of the ratio, by ln(1 + z) and ln M200c. Their fit levels off for rare
-    haloes, while stacks turn up. Single haloes are no less concentrated than their stack, so the
-    ratio bends smoothly to 1 there.
+    Their fit levels off for rare haloes, while stacks turn up. Single haloes are no less
+    concentrated than their stack, so the ratio bends smoothly to 1 there.
     """
     cosmo = Cosmology.emulated(**CHILD_COSMOLOGY)
     # The 71 rows reach ln(1 + z) = 1.4, just past z = 3.

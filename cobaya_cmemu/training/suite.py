@@ -35,14 +35,6 @@ def groups(table: Columns, keys: Sequence[str]) -> Iterator[Array]:
     yield from np.split(order, np.flatnonzero(np.diff(code[order])) + 1) if len(table) else ()
 
 
-def _parameters(row: Columns) -> dict[str, float]:
-    return {
-        name: float(row.in_unit(_UNITS.get(name, ""), name).numbers(name)[0])
-        for name in PARAMETERS
-        if name in row
-    }
-
-
 def _under_all_names(values: Mapping[str, float]) -> dict[str, float]:
     """Add the parameters that follow from those given, as far as they do."""
     known = dict(values)
@@ -118,7 +110,11 @@ class Suite:
 
     def _model(self, row: Columns) -> str:
         """Name the model of one row, and check what the row says of its cosmology."""
-        values = _parameters(row)
+        values = {
+            name: float(row.in_unit(_UNITS.get(name, ""), name).numbers(name)[0])
+            for name in PARAMETERS
+            if name in row
+        }
         model = self._name(row, values)
         if not self.listed_in:
             first = self.cosmologies.setdefault(model, values)
