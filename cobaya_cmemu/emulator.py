@@ -27,31 +27,20 @@ def correlation(squared_separation: Array, ln_rho: Array) -> Array:
         R_ij = product over k of rho_k^(4 (theta_ik - theta_jk)^2)
 
     So rho_k is the correlation between points that differ by half the range of parameter k.
-
-    `squared_separation` has shape (parameter, pair), with each parameter scaled to [0, 1]. `ln_rho`
-    has shape (..., parameter), and the result has shape (..., pair).
+    The shapes are (parameter, pair), (..., parameter) and, for the result, (..., pair).
     """
     exponent = (4 * ln_rho) @ squared_separation
     return np.exp(exponent, out=exponent)
 
 
 def squared_separations(design: Array) -> Array:
-    """Compute (theta_ik - theta_jk)^2 for every pair of models in a (parameter, model) design.
-
-    The pairs are flattened, so the result has shape (parameter, model * model).
-    """
-    return np.square(design[:, :, None] - design[:, None, :]).reshape(
-        len(design), design.shape[1] ** 2
-    )
+    """Compute (theta_ik - theta_jk)^2 in a (parameter, model) design, as (parameter, pair)."""
+    parameters, models = design.shape
+    return np.square(design[:, :, None] - design[:, None, :]).reshape(parameters, models**2)
 
 
 def covariance(separations: Array, ln_rho: Array, amplitude: float, noise: float) -> Array:
-    """Build the covariance of one component's weights over the design.
-
-        C_ij = amplitude R_ij + noise delta_ij
-
-    `separations` comes from `squared_separations`, and R from `correlation`.
-    """
+    """Build C_ij = amplitude R_ij + noise delta_ij over the design, with R the `correlation`."""
     size = round(separations.shape[1] ** 0.5)
     matrix = amplitude * correlation(separations, ln_rho)
     matrix[:: size + 1] += noise
@@ -83,10 +72,8 @@ class Emulator:
         The variance that the discarded components held.
     ln_rho : ndarray, shape (component, parameter)
         ln of the correlations of eq. 10.
-    amplitude : ndarray, shape (component,)
-        lambda of eq. 10.
-    noise : ndarray, shape (component,)
-        The variance 1 / lambda_p.
+    amplitude, noise : ndarray, shape (component,)
+        lambda of eq. 10, and the variance 1 / lambda_p.
     coefficients : ndarray, shape (component, model)
         The amplitude, times the inverse covariance, times the training weights.
     """
@@ -138,21 +125,10 @@ class Emulator:
         return np.concatenate(list(weights)) @ basis + self.mean
 
     def predict(self, point: ArrayLike) -> Array:
-        """Compute the predictive mean at one point.
+        """Compute the predictive mean of each output at one `point`.
 
-        Parameters
-        ----------
-        point : array_like, shape (parameter,)
-            The parameters, in the order and the units of `ranges`.
-
-        Returns
-        -------
-        ndarray, shape (output,)
-
-        Raises
-        ------
-        InputError
-            If the point has the wrong length. One outside `ranges` gives `OutOfRange`.
+        The point has the order and the units of `ranges`. One of the wrong length raises
+        `InputError`, and one outside them `OutOfRange`.
         """
         return self.mean_unchecked(self._checked_point(point))
 
@@ -164,9 +140,8 @@ class Emulator:
 
         `point` and its limits are as in `predict`. The result includes `truncation_variance`.
         """
-        shared = self.amplitude[:, None] * self._correlations(
-            self._checked_point(point), self.ln_rho
-        )
+        point = self._checked_point(point)
+        shared = self.amplitude[:, None] * self._correlations(point, self.ln_rho)
         explained = np.square(self._whitening @ shared[..., None]).sum(axis=(1, 2))
         of_weights = np.maximum(self.amplitude - explained, 0) + self.noise
         return of_weights @ self.basis**2 + self.truncation_variance

@@ -21,21 +21,14 @@ MAX_BYTES = 2**30
 
 
 def file_and_table(path: FilePath) -> tuple[Path, str]:
-    """Split a path such as clusters.fits[2] into the file, with ~ expanded, and the table.
-
-    The table is empty if there are no brackets, or if they are part of the file's own name.
-    """
+    """Split a path such as clusters.fits[2] into the file, with ~ expanded, and any table."""
     whole = Path(path).expanduser()
     match = re.fullmatch(r"(.+)\[(.+)\]", str(whole))
     return (Path(match[1]), match[2]) if match and not whole.is_file() else (whole, "")
 
 
 def existing_file(path: FilePath, what: str, *, any_size: bool = False) -> Path:
-    """Give the absolute path of an input file, keeping any choice of a table in brackets.
-
-    Messages call the file `what`. A file larger than `MAX_BYTES` is refused unless `any_size` says
-    that it will be read in pieces.
-    """
+    """Give the absolute path of an input file, with any [table]. Messages call it `what`."""
     if not isinstance(path, str | PathLike):
         raise InputError(f"The {what} must be the path of a file, not {path!r}.")
     file, table = file_and_table(path)
@@ -54,11 +47,7 @@ def existing_file(path: FilePath, what: str, *, any_size: bool = False) -> Path:
 
 
 def checksum(paths: Iterable[Path]) -> str:
-    """Compute the SHA-256 of the contents of files, in hexadecimal.
-
-    For several files it is the hash of their digests in a row. The name of a table in brackets
-    counts as one more digest.
-    """
+    """Compute the SHA-256 of a file, or that of several files' digests and names of tables."""
     digests = []
     for file, table in map(file_and_table, paths):
         with file.open("rb") as stream:
@@ -68,11 +57,7 @@ def checksum(paths: Iterable[Path]) -> str:
 
 
 def free_path(path: FilePath, force: bool) -> Path:
-    """Expand ~ in a path, and check that the file may be written.
-
-    An existing file is refused unless `force` is true. Call this before the work, so that a refusal
-    wastes none.
-    """
+    """Expand ~ in a path, and check before the work that it is writable, and new or forced."""
     path = Path(path).expanduser()
     if path.is_dir():
         raise InputError(f"{path.resolve()} is a folder. Name a file.")
@@ -88,10 +73,7 @@ def free_path(path: FilePath, force: bool) -> Path:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a scratch file that replaces `path` only if the block succeeds.
-
-    After a failure the old file is as it was. The folder is made if need be.
-    """
+    """Yield a scratch file that replaces `path`, in a folder made if need be, on success only."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=path.parent, prefix=".partial-") as scratch:
         partial = Path(scratch, path.name)

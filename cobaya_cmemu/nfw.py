@@ -3,9 +3,8 @@
 Radii are physical, in Mpc. Masses are in Msun, and share the definition `mdef` with the
 concentration. Surface densities are in Msun per physical pc^2. All arrays broadcast.
 
-`sources` is a source redshift, or `Sources` for an N(z). Each function takes the keywords
-`miscentring` (a `Miscentring`) and `two_halo` (a bool). `surface_density` describes the arguments
-that the functions share.
+`sources` is a source redshift, or `Sources` for an N(z). The other arguments that the functions
+share are described in `surface_density`. Convergences and shears have no unit.
 """
 
 from typing import TypedDict, Unpack
@@ -71,30 +70,19 @@ def surface_density(
     mdef: str = "200c",
     **extras: Unpack[_Extras],
 ) -> Array:
-    """Compute Sigma, the density of the halo integrated along the line of sight.
+    """Compute Sigma, the density integrated along the line of sight, in Msun per physical pc^2.
 
     Parameters
     ----------
     radius : array_like
         The projected distance from the centre, in physical Mpc.
-    mass : array_like
-        The mass of the halo in Msun.
-    concentration : array_like
-        The concentration, in the same definition as the mass.
-    z : array_like
-        The redshift of the lens.
-    cosmo : Cosmology
-        The cosmology.
+    mass, concentration, z : array_like
+        The halo's mass in Msun, its concentration in the same definition, and its redshift.
     mdef : str
         The mass definition, such as "200c", "500c", "200m" or "vir".
     **extras
         `miscentring`, a `Miscentring`, offsets the centre. `two_halo=True` adds the matter around
         the halo.
-
-    Returns
-    -------
-    ndarray
-        In Msun per physical pc^2.
     """
     return _profiles(radius, mass, concentration, z, cosmo, mdef, **extras)[0]
 
@@ -108,10 +96,7 @@ def delta_sigma(
     mdef: str = "200c",
     **extras: Unpack[_Extras],
 ) -> Array:
-    """Compute Delta Sigma, the mean of Sigma inside the radius less Sigma at it.
-
-    The arguments are as in `surface_density`, and the result is in Msun per physical pc^2.
-    """
+    """Compute the mean of Sigma inside the radius less Sigma at it, in Msun per physical pc^2."""
     return _profiles(radius, mass, concentration, z, cosmo, mdef, **extras)[1]
 
 
@@ -120,9 +105,7 @@ def critical_surface_density(z: ArrayLike, cosmo: Cosmology, sources: Sources | 
 
         Sigma_crit = c^2 D_s / (4 pi G D_l D_ls)
 
-    `z` and `cosmo` are as in `surface_density`. `sources` is a `Sources` for an N(z), or the
-    redshift of a single plane of sources. The result is in Msun per physical pc^2, and is infinite
-    if no source is behind the lens.
+    The result is in Msun per physical pc^2, and is infinite if no source is behind the lens.
     """
     with np.errstate(divide="ignore"):
         return 1 / efficiency(z, as_sources(sources), cosmo)[0]
@@ -138,11 +121,7 @@ def convergence(
     mdef: str = "200c",
     **extras: Unpack[_Extras],
 ) -> Array:
-    """Compute kappa = Sigma / Sigma_crit, averaged over the sources.
-
-    The arguments are as in `surface_density`, with `sources` as in `critical_surface_density`. The
-    result has no unit.
-    """
+    """Compute kappa = `surface_density` / `critical_surface_density`."""
     sigma = surface_density(radius, mass, concentration, z, cosmo, mdef, **extras)
     return sigma / critical_surface_density(z, cosmo, sources)
 
@@ -157,11 +136,7 @@ def shear(
     mdef: str = "200c",
     **extras: Unpack[_Extras],
 ) -> Array:
-    """Compute the tangential shear gamma = Delta Sigma / Sigma_crit, averaged over the sources.
-
-    The arguments are as in `surface_density`, with `sources` as in `critical_surface_density`. The
-    result has no unit.
-    """
+    """Compute the tangential shear gamma = `delta_sigma` / `critical_surface_density`."""
     excess = delta_sigma(radius, mass, concentration, z, cosmo, mdef, **extras)
     return excess / critical_surface_density(z, cosmo, sources)
 
@@ -178,8 +153,7 @@ def reduced_shear(
 ) -> Array:
     """Compute g = gamma / (1 - kappa), which is what the shapes of galaxies measure.
 
-    The arguments are as in `surface_density`, with `sources` as in `critical_surface_density`. The
-    result has no unit. It is exact for one source plane. For an N(z), see `lensing.halo.reduced`.
+    It is exact for one source plane. For an N(z), see `lensing.halo.reduced`.
     """
     sigma, excess = _profiles(radius, mass, concentration, z, cosmo, mdef, **extras)
     return reduced(excess, sigma, *efficiency(z, as_sources(sources), cosmo))

@@ -68,9 +68,8 @@ class _Horizon:
 
     def lengths(self, h: float) -> list[float]:
         """Return r_s and D in Mpc."""
-        return (
-            self._weights @ (self._others + (h * h - self.today) * self._evolution) ** -0.5
-        ).tolist()
+        density = self._others + (h * h - self.today) * self._evolution
+        return (self._weights @ density**-0.5).tolist()
 
     def h_for(self, theta: float) -> float:
         """Return the h at which r_s / D = theta, by Newton's method in ln omega_de. NaN if none."""
@@ -92,10 +91,7 @@ class _Horizon:
 
 @dataclass(frozen=True, eq=False)
 class Acoustics:
-    """The acoustic scales of any cosmology.
-
-    `coefficients`, of shape (2, 20), turns `recombination_terms` into ln z* and ln z_drag.
-    """
+    """The acoustic scales. `coefficients` turns `recombination_terms` into ln z* and ln z_drag."""
 
     coefficients: Array
 
@@ -113,11 +109,7 @@ class Acoustics:
         return horizon if name == "rdrag" else horizon / distance
 
     def with_angle(self, name: str, theta: float, parameters: Parameters) -> Parameters:
-        """Solve for the H0 at which "cosmomc_theta" or "thetastar" is `theta` radians.
-
-        The H0 in `parameters` is the first guess. If no flat cosmology has that angle, `OutOfRange`
-        is raised.
-        """
+        """Solve for the H0 at which "cosmomc_theta" or "thetastar" is `theta` radians."""
         # z* depends on H0 only if there is dark energy at recombination.
         for _ in range(1 if name == "cosmomc_theta" else 3):
             if math.isnan(h := self._horizon(name, parameters).h_for(theta)):

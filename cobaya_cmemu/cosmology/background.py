@@ -65,10 +65,7 @@ class Background:
 
     @classmethod
     def from_hubble(cls, hubble: Array, omcbh2: float) -> "Background":
-        """Build the tables from H at `SCALE_FACTORS`, in km/s/Mpc.
-
-        `omcbh2` is the physical density of the matter that clusters.
-        """
+        """Build the tables from H at `SCALE_FACTORS` in km/s/Mpc, and the matter that clusters."""
         growth_over_a = _growth(hubble, omcbh2) / SCALE_FACTORS
         return cls(
             np.log(hubble) @ _RESAMPLE, np.log(growth_over_a) @ _RESAMPLE, read_only(hubble.copy())
@@ -83,10 +80,7 @@ class Background:
         return np.interp(ln1pz, _FINE_LN1PZ, self._ln_hubble)
 
     def ln_growth_over_a(self, ln1pz: Array) -> Array:
-        """Return ln(D/a), which is zero at `HIGHEST_Z`, at an array of ln(1 + z).
-
-        D is the growth of cold matter and baryons below the free-streaming length of neutrinos.
-        """
+        """Return ln(D/a) of the matter that clusters, zero at `HIGHEST_Z`, at each ln(1 + z)."""
         return np.interp(ln1pz, _FINE_LN1PZ, self._ln_growth_over_a)
 
     def ln_growth(self, ln1pz: Array) -> Array:

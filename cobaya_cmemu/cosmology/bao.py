@@ -33,6 +33,5 @@ def desi_dr2(angular_diameter_distance: Array, hubble: Array, rdrag: float) -> f
     nearest = ((z * across[0] ** 2 * along[0]) ** (1 / 3) - measured) / error
     _, across_seen, across_error, along_seen, along_error, correlation = _ANISOTROPIC
     x, y = (across[1:] - across_seen) / across_error, (along[1:] - along_seen) / along_error
-    return (
-        -float(nearest**2 + x @ x + ((y - correlation * x) ** 2 / (1 - correlation**2)).sum()) / 2
-    )
+    chi2 = nearest**2 + x @ x + ((y - correlation * x) ** 2 / (1 - correlation**2)).sum()
+    return -float(chi2) / 2

@@ -71,11 +71,7 @@ def require_matter_era(w: float, wa: float) -> None:
 
 
 def run(values: Mapping[str, float], z: Array, k_max: float = K_MAX) -> CambOutput:
-    """Run CAMB at its default As, for ascending redshifts. Callers rescale the amplitude.
-
-    `values` holds the arguments of `Cosmology.from_camb`, with w and wa, and `k_max` is in 1/Mpc.
-    Parameters outside `SAFE_RANGES` raise `OutOfRange`.
-    """
+    """Run CAMB at its default As, for `Cosmology.from_camb`'s values and `k_max` in 1/Mpc."""
     import camb
 
     ranges = {name: bounds for name, bounds in SAFE_RANGES.items() if name in values}
@@ -122,10 +118,7 @@ def read_output(results: "CAMBdata") -> CambOutput:
 
 
 def read_parameters(results: "CAMBdata") -> Parameters:
-    """Find the parameters that CAMB really used, however the run gave them.
-
-    A cosmology that the halo models cannot describe raises `InputError`.
-    """
+    """Find the parameters that CAMB really used, and refuse what the halo models cannot take."""
     used = results.Params
     if abs(used.omk) > 1e-8:
         raise InputError(CURVED)

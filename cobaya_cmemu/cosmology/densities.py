@@ -27,9 +27,8 @@ def _neutrino_table() -> tuple[Array, Array]:
     occupied = weights * root_q * q**2 / (np.exp(q) + 1)
     mean_q = occupied @ q / occupied.sum()
     angle = np.linspace(0, math.pi / 2, 2000)
-    return angle, np.hypot(np.outer(np.cos(angle), q / mean_q), np.sin(angle)[:, None]) @ (
-        occupied / occupied.sum()
-    )
+    energy = np.hypot(np.outer(np.cos(angle), q / mean_q), np.sin(angle)[:, None])
+    return angle, energy @ (occupied / occupied.sum())
 
 
 def matter_and_radiation(parameters: Parameters, a: Array) -> Array:

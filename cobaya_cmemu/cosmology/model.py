@@ -301,15 +301,7 @@ class Cosmology(Parameters):
     # The fluctuations.
 
     def sigma(self, mass: ArrayLike, z: ArrayLike = 0.0) -> Array:
-        """Compute the rms linear fluctuation in spheres that hold a mass.
-
-        Parameters
-        ----------
-        mass : array_like
-            In Msun.
-        z : array_like
-            Redshifts.
-        """
+        """Compute the rms linear fluctuation in spheres that hold a `mass` in Msun, at `z`."""
         return np.exp(in_chunks(self.ln_sigma_and_slope, *self.logarithms(mass, z))[0])
 
     def sigma_slope(self, mass: ArrayLike, z: ArrayLike = 0.0) -> Array:
@@ -318,9 +310,8 @@ class Cosmology(Parameters):
 
     def sigma8_z(self, z: ArrayLike) -> Array:
         """Compute the rms linear fluctuation of all matter in spheres of 8 Mpc/h, at each `z`."""
-        return np.sqrt(
-            self._row_weights(z) @ (self._tables.power[1] @ spectrum.variance_at_8(self))
-        )
+        variance = self._tables.power[1] @ spectrum.variance_at_8(self)
+        return np.sqrt(self._row_weights(z) @ variance)
 
     def fsigma8(self, z: ArrayLike) -> Array:
         """Compute dsigma8/dln a of cold matter and baryons, which their velocities measure."""
@@ -339,20 +330,7 @@ class Cosmology(Parameters):
         return spectrum.Q[0] * unit, spectrum.Q[-1] * unit
 
     def power(self, k: ArrayLike, z: ArrayLike = 0.0) -> Array:
-        """Compute the linear power spectrum.
-
-        Parameters
-        ----------
-        k : array_like
-            In 1/Mpc.
-        z : array_like
-            Redshifts.
-
-        Returns
-        -------
-        ndarray
-            In Mpc^3.
-        """
+        """Compute the linear power spectrum in Mpc^3, at `k` in 1/Mpc and redshifts `z`."""
         k = within("k", k, self.k_range, "this cosmology")
         spline = spectrum.spline_through(np.log(self._tables.power[0]))
         rows = np.exp(spline(np.log(k / spectrum.wavenumber_unit(self))))
@@ -363,12 +341,7 @@ class Cosmology(Parameters):
         return self.As * (k / spectrum.PIVOT) ** (self.ns - 1)
 
     def correlation(self, z: ArrayLike) -> tuple[Array, Array]:
-        """Tabulate the linear correlation function.
-
-        Parameters
-        ----------
-        z : array_like
-            Redshifts.
+        """Tabulate the linear correlation function at redshifts `z`.
 
         Returns
         -------

@@ -56,10 +56,7 @@ def wavenumber_unit(parameters: Parameters) -> float:
 
 
 def ln_smooth_shape(k: Array, parameters: Parameters) -> Array:
-    """Compute ln Delta^2 at k in 1/Mpc, up to a constant and without baryon oscillations.
-
-    This is Eisenstein & Hu (1998), eqs. 26 to 31. It only serves as something smooth to divide by.
-    """
+    """Compute a smooth ln Delta^2 to divide by: Eisenstein & Hu (1998), eqs. 26 to 31."""
     matter, baryons = parameters.omcbh2, parameters.ombh2
     share = baryons / matter
     horizon = 44.5 * math.log(9.83 / matter) / math.sqrt(1 + 10 * baryons**0.75)
@@ -98,10 +95,7 @@ def _unit_splines() -> CubicSpline:
 
 
 def spline_through(rows: Array) -> PPoly:
-    """Make a cubic spline in ln q through each of `rows`, which has shape (row, node).
-
-    The values of the splines have the rows along a last axis.
-    """
+    """Make a cubic spline in ln q through each (row, node), whose values have the rows last."""
     return PPoly.construct_fast(_unit_splines().c @ rows.T, LN_Q)
 
 

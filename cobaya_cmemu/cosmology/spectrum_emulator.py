@@ -64,10 +64,7 @@ def acoustics() -> Acoustics:
 
 
 def ln_power_over_shape(parameters: Parameters) -> Array:
-    """Predict `spectrum.ln_power_over_shape` for As = 1, with no check of the range.
-
-    The shape is (2, z, node), with cold matter and baryons first and all matter second.
-    """
+    """Predict `spectrum.ln_power_over_shape` of both spectra, for As = 1 and unchecked ranges."""
     outputs = _emulator().mean_unchecked(list(inputs(parameters).values()))
     shape = outputs[:-1].reshape(2, -1, len(IMPORTANCE)) / IMPORTANCE
     return shape + outputs[-1] / AMPLITUDE_IMPORTANCE

@@ -15,11 +15,7 @@ def emulated_or_camb(**parameters: float) -> Cosmology:
 
 
 def fiducial_cosmology(omegam: float = 0.3, H0: float = 70.0, sigma8: float = 0.8) -> Cosmology:
-    """Make the flat LCDM model that a catalogue assumed, with H0 in km/s/Mpc.
-
-    Catalogues rarely state more than these three parameters, so the others have round values. A
-    model outside the range of the emulator raises `InputError`.
-    """
+    """Make the flat LCDM model that a catalogue assumed, with round values for the rest."""
     ombh2, h = 0.022, number("fiducial_H0", H0) / 100
     omch2 = number("fiducial_omegam", omegam) * h * h - ombh2
     try:

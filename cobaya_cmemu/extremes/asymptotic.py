@@ -22,21 +22,12 @@ _MIN_SAMPLES = 20
 
 
 def normalising_constants(distribution: OrderStatistic) -> tuple[float, float]:
-    """Find the constants that bring a maximum m to its limiting form, in (m - a_N) / b_N.
+    """Find the constants that bring the `distribution` of a maximum m to its limiting form.
 
-        a_N = F^-1(1 - 1/N),  b_N = r(a_N)
+        (m - a_N) / b_N,  with a_N = F^-1(1 - 1/N),  b_N = r(a_N)
 
-    r = (1 - F) / f is the reciprocal hazard of eq. 4. As printed, eq. 5 swaps the two.
-
-    Parameters
-    ----------
-    distribution : OrderStatistic
-        The distribution of the largest value.
-
-    Returns
-    -------
-    location, scale : float
-        a_N and b_N, in the unit of the values.
+    r = (1 - F) / f is the reciprocal hazard of eq. 4. As printed, eq. 5 swaps the two. The results
+    are a_N and b_N, in the unit of the values.
     """
     population = distribution.population
     location = population.value_with_above(np.ones(()))
@@ -130,10 +121,7 @@ def _fit(maxima: ArrayLike, free_gamma: bool) -> GevFit:
 
 
 def fit_gumbel(maxima: ArrayLike) -> GevFit:
-    """Fit the Type I (Gumbel) distribution by maximum likelihood.
-
-    This is `fit_gev` with gamma fixed at zero. It takes the same maxima, and gives a `GevFit`.
-    """
+    """Fit the Type I (Gumbel) distribution, which is `fit_gev` with gamma fixed at zero."""
     return _fit(maxima, free_gamma=False)
 
 
@@ -143,11 +131,7 @@ def fit_gev(maxima: ArrayLike) -> GevFit:
     Parameters
     ----------
     maxima : array_like
-        At least 20 independent maxima, in any unit.
-
-    Raises
-    ------
-    InputError
-        If the maxima are too few, are not finite, or are all equal.
+        At least 20 independent maxima, in any unit. If they are fewer, are not finite, or are all
+        equal, `InputError` is raised.
     """
     return _fit(maxima, free_gamma=True)

@@ -62,10 +62,7 @@ class HaloChoices(MassFunctionModel):
         return HaloAbundance(cosmo, self, model, AbundanceFactor(f_NL))
 
     def counts(self, abundance: HaloAbundance, z: Array, volumes: Array, k: int) -> HaloCounts:
-        """Tabulate the haloes of some slices, and check that the table holds the k-th largest.
-
-        Each slice has a redshift, and a comoving volume in Mpc^3.
-        """
+        """Tabulate the haloes in comoving Mpc^3 `volumes` at `z`, and check that k of them fit."""
         counts, covered = count_haloes(abundance, z, volumes, self.mdef, self.scatter)
         ends = np.exp(np.clip(covered, *counts.ln_mass[[0, -1]]))
         above_lowest, above_highest = np.exp(counts.ln_above(ends))
@@ -107,27 +104,18 @@ def in_box(
     k: int = 1,
     **options: Unpack[HaloOptions],
 ) -> OrderStatistic:
-    """Give the distribution of the k-th largest mass in a volume at one redshift.
+    """Give the distribution of the k-th largest mass, in Msun, in a volume at one redshift.
 
     Parameters
     ----------
-    cosmo : Cosmology
-        The cosmology.
-    volume : float
-        The comoving volume in Mpc^3.
-    z : float
-        The redshift of the whole volume.
+    volume, z : float
+        The comoving volume in Mpc^3, and the redshift of all of it.
     f_NL : float
         The amplitude of local non-Gaussianity, in the CMB convention.
     k : int
         The rank of the halo, with 1 for the largest.
     **options
         The attributes of `HaloChoices`.
-
-    Returns
-    -------
-    OrderStatistic
-        Its values are masses in Msun.
 
     Raises
     ------
@@ -146,24 +134,10 @@ def on_light_cone(
     k: int = 1,
     **options: Unpack[HaloOptions],
 ) -> OrderStatistic:
-    """Give the distribution of the k-th largest mass in a redshift window of a survey.
+    """Give the distribution of the k-th largest mass, in Msun, in a redshift window of a survey.
 
-    Parameters
-    ----------
-    cosmo, f_NL, k, **options
-        As for `in_box`.
-    z_min, z_max, area_deg2
-        The edges of the window and its area in square degrees, as for `survey_volume`.
-
-    Returns
-    -------
-    OrderStatistic
-        Its values are masses in Msun.
-
-    Raises
-    ------
-    InputError
-        If the window is too small to hold k haloes, or a value is outside a model's range.
+    `z_min`, `z_max` and `area_deg2` are as for `survey_volume`. The other arguments, and the errors
+    that are raised, are as for `in_box`.
     """
     z, weights = redshift_quadrature(z_min, z_max, 24)
     within("z_max", z_max, cosmo.z_range, "this cosmology")

@@ -51,7 +51,7 @@ def mock_catalogues(
     distribution : OrderStatistic
         The distribution whose haloes are drawn, as from `in_box`.
     size : int
-        The number of catalogues.
+        The number of catalogues. More than `MAX_CELLS` cells in all raise `InputError`.
     mass_min : float, optional
         The lower edge of the first bin, in Msun. By default it is below any plausible k-th largest
         mass.
@@ -66,11 +66,6 @@ def mock_catalogues(
         The central mass of each bin, in Msun.
     counts : ndarray of int, shape (size, bin)
         The number of haloes in each bin.
-
-    Raises
-    ------
-    InputError
-        If the catalogues would have more than `MAX_CELLS` cells in all.
     """
     centres, expected = _bins(distribution, mass_min, bin_width)
     return centres, np.concatenate(list(_draw(expected, size, seed)))
@@ -83,14 +78,9 @@ def mock_maxima(
     bin_width: float = 0.002,
     seed: int | np.random.Generator | None = None,
 ) -> Array:
-    """Draw mock catalogues, and keep the k-th largest mass of each.
+    """Draw `size` catalogues, and give the centre of the bin of each one's k-th largest, in Msun.
 
     The arguments and their limit are as in `mock_catalogues`.
-
-    Returns
-    -------
-    ndarray, shape (size,)
-        The centre of that halo's bin, in Msun.
     """
     centres, expected = _bins(distribution, None, bin_width)
     found = []

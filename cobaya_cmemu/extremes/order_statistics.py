@@ -68,19 +68,15 @@ class Draws:
 class OrderStatistic:
     """The distribution of the k-th largest of a population, with the methods of scipy.stats.
 
-    The methods that take a `value` all take it as `cdf` does.
+    A `value` is a number or an array, in Msun for haloes. So is a probability `q`, which raises
+    `OutOfRange` outside 0 to 1.
 
     Attributes
     ----------
     population : Population
         The draws.
     k : int
-        The rank, with 1 for the largest.
-
-    Raises
-    ------
-    InputError
-        If k is not a whole number from 1 to N, or is above `MAX_RANK`.
+        The rank, from 1 for the largest up to N or `MAX_RANK`. Any other raises `InputError`.
     """
 
     population: Population
@@ -102,13 +98,7 @@ class OrderStatistic:
         return np.exp(self.population.ln_above(value))
 
     def cdf(self, value: ArrayLike) -> Array:
-        """Compute the chance that the k-th largest is at most a value. For k = 1 it is F^N (eq. 2).
-
-        Parameters
-        ----------
-        value : array_like
-            Values of the variable. For haloes they are masses in Msun.
-        """
+        """Compute the chance that the k-th largest is at most a value: F^N for k = 1 (eq. 2)."""
         return at_least(self.expected_above(value), self.k, self._inverse_total, complement=True)
 
     def sf(self, value: ArrayLike) -> Array:
@@ -151,17 +141,11 @@ class OrderStatistic:
         return self.population.value_with_above(expected)
 
     def ppf(self, q: ArrayLike) -> Array:
-        """Find the value that the k-th largest stays below with probability `q`.
-
-        This inverts `cdf`. `q` may be an array, and a value outside 0 to 1 raises `OutOfRange`.
-        """
+        """Invert `cdf`: find the value that the k-th largest stays below with probability `q`."""
         return self._quantile(q, upper=False)
 
     def isf(self, q: ArrayLike) -> Array:
-        """Find the value that the k-th largest exceeds with probability `q`, from 0 to 1.
-
-        This inverts `sf`, as `ppf` inverts `cdf`.
-        """
+        """Invert `sf`: find the value that the k-th largest exceeds with probability `q`."""
         return self._quantile(q, upper=True)
 
     def rvs(
@@ -169,10 +153,7 @@ class OrderStatistic:
         size: int | tuple[int, ...] | None = None,
         random_state: int | np.random.Generator | None = None,
     ) -> Array:
-        """Draw random values of the k-th largest, as one number or an array of shape `size`.
-
-        `random_state` is an integer seed or a numpy Generator.
-        """
+        """Draw one value of the k-th largest, or an array of shape `size`, given any seed."""
         return self.ppf(np.random.default_rng(random_state).random(size))
 
     def median(self) -> Array:

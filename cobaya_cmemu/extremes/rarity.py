@@ -38,10 +38,8 @@ class Rareness:
 
     Attributes
     ----------
-    p_value : float
-        That chance.
-    ln_p_value : float
-        Its logarithm, which stays finite where the p-value underflows.
+    p_value, ln_p_value : float
+        That chance, and its logarithm, which stays finite where the chance underflows.
     sigma : float
         The one-sided Gaussian equivalent, or 0 if the p-value is above a half.
     expected : float
@@ -60,22 +58,7 @@ class Rareness:
 def survey_volume(
     cosmo: Cosmology, z_min: float, z_max: float, area_deg2: float = FULL_SKY
 ) -> float:
-    """Compute the volume of a survey.
-
-    Parameters
-    ----------
-    cosmo : Cosmology
-        The cosmology.
-    z_min, z_max : float
-        The redshifts between which the survey searched.
-    area_deg2 : float
-        The area of the survey in square degrees.
-
-    Returns
-    -------
-    float
-        In comoving Mpc^3.
-    """
+    """Compute the comoving Mpc^3 between two redshifts, over `area_deg2` square degrees."""
     z, weights = redshift_quadrature(z_min, z_max, 24)
     return sky_fraction(area_deg2) * float(weights @ cosmo.volume_element(z))
 
@@ -101,11 +84,8 @@ def rareness(
         The observed mass in Msun, with no correction for Eddington bias.
     z : float
         The cluster's redshift.
-    f_NL : float
-        The amplitude of local non-Gaussianity, in the CMB convention.
-    **options
-        The attributes of `HaloChoices`. Give the fractional mass error as `scatter`, and the mass
-        definition as `mdef`.
+    f_NL, **options
+        As for `in_box`. Give the fractional mass error as `scatter`, and its definition as `mdef`.
     """
     volume = survey_volume(cosmo, z_min, z_max, area_deg2)
     within("z", z, (z_min, z_max), "the survey")
@@ -133,21 +113,10 @@ def exclusion_mass(
     f_NL: float = 0.0,
     **options: Unpack[HaloOptions],
 ) -> Array:
-    """Find the observed mass whose `rareness` has a given p-value.
+    """Find the observed mass in Msun whose `rareness` has a given p-value.
 
-    Parameters
-    ----------
-    p_value : array_like
-        Probabilities, from 0 to 1.
-    z : array_like
-        Redshifts.
-    cosmo, area_deg2, z_min, z_max, f_NL, **options
-        As for `rareness`.
-
-    Returns
-    -------
-    ndarray
-        Masses in Msun. The shape is that of `z` followed by that of `p_value`.
+    `p_value` and `z` may be arrays, and the result has the shape of `z` followed by that of
+    `p_value`. The other arguments are as for `rareness`.
     """
     volume = survey_volume(cosmo, z_min, z_max, area_deg2)
     z, p_value = as_floats("z", z), as_floats("p_value", p_value)
@@ -232,9 +201,8 @@ def rarest_first(
         expected = _estimates(cosmo, observed, mass, options)
         score(np.argsort(expected)[:_SCORED_SINGLY].tolist())
         ln_p = np.log(-np.expm1(-np.maximum(expected, 1e-300)))
-        rest = np.column_stack(
-            [np.exp(ln_p), ln_p, np.maximum(0, -special.ndtri_exp(ln_p)), expected]
-        )
+        sigmas = np.maximum(0, -special.ndtri_exp(ln_p))
+        rest = np.column_stack([np.exp(ln_p), ln_p, sigmas, expected])
         for i, (p_value, ln_p_value, sigma, number_above) in enumerate(rest.tolist()):
             results.setdefault(i, Rareness(p_value, ln_p_value, sigma, number_above, False))
     score(range(len(names)))

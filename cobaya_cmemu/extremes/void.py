@@ -10,7 +10,7 @@ from ..cosmology import Cosmology
 from ..mass_function import MassFunctionModel
 from ..mass_function.bias import sheth_tormen_bias
 from .halo_counts import HaloCounts
-from .largest_haloes import HaloChoices, HaloOptions
+from .largest_haloes import HaloChoices
 from .order_statistics import OrderStatistic
 
 
@@ -49,30 +49,18 @@ def void_form(
 ) -> OrderStatistic:
     """Give the distribution of the largest virial mass in a sphere, from its void probability.
 
-    Its cdf is the chance P_0 that the sphere is void of larger haloes.
+    Its cdf is the chance P_0 that the sphere is void of larger haloes. Masses are in Msun.
 
     Parameters
     ----------
-    cosmo, volume, z, f_NL
-        As for `in_box`. The volume is that of the sphere, in comoving Mpc^3.
+    cosmo, volume, z, f_NL, model, non_gaussianity
+        As for `in_box`, which raises the same errors. The volume is in comoving Mpc^3.
     clustering : bool
         Whether haloes cluster. They then take the Sheth-Tormen bias, whatever the `model`.
         The formula follows Davis et al. (2011), but has not been checked against that paper.
-    model, non_gaussianity : str
-        The mass function and its correction for f_NL, as in `MassFunctionModel`.
-
-    Returns
-    -------
-    OrderStatistic
-        Its values are masses in Msun.
-
-    Raises
-    ------
-    InputError
-        If the sphere is too small to hold a halo, or a value is outside a model's range.
     """
-    options = HaloOptions(model=model, non_gaussianity=non_gaussianity)
-    counts = HaloChoices(**options).counts_in_box(cosmo, volume, z, f_NL, 1)
+    choices = HaloChoices(model=model, non_gaussianity=non_gaussianity)
+    counts = choices.counts_in_box(cosmo, volume, z, f_NL, 1)
     if clustering:
         counts = _clustered(counts, cosmo, volume, z)
     return OrderStatistic(replace(counts, total=math.inf))

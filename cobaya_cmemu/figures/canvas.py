@@ -13,11 +13,7 @@ C_200C = r"$c_\mathrm{200c}$"
 def panels(
     count: int, columns: int = 1, size: tuple[float, float] = (6, 4), **sharing: Any
 ) -> tuple[Figure, list[Axes]]:
-    """Make a figure with `count` axes, listed row by row. It is not registered with pyplot.
-
-    `size` is the width and height of each panel, in inches. `sharing` holds keywords of
-    `Figure.subplots`, such as sharex.
-    """
+    """Make a figure outside pyplot, with `count` axes of this `size` in inches, row by row."""
     columns = min(columns, count)
     rows = math.ceil(count / columns)
     figure = Figure(figsize=(size[0] * columns, size[1] * rows), layout="constrained")

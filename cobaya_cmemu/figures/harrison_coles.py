@@ -44,10 +44,7 @@ def _largest(radius: float, f_NL: float = 0.0) -> extremes.OrderStatistic:
 
 
 def mock_log_maxima(radius: float, f_NL: float = 0.0) -> Array:
-    """Draw log10 of the largest mass in each of `REALISATIONS` spheres of `radius` Mpc/h.
-
-    The spheres are at z = 0, and the seed is fixed.
-    """
+    """Draw log10 of the largest mass in `REALISATIONS` seeded spheres of `radius` Mpc/h."""
     seed = round(1000 * radius + f_NL)
     return np.log10(extremes.mock_maxima(_largest(radius, f_NL), REALISATIONS, seed=seed))
 

@@ -158,10 +158,7 @@ def sensitivity() -> Figure:
 
 
 def other_simulations(table: FilePath, models: Sequence[str] = ("stacked", "diemer19")) -> Figure:
-    """Plot each model's dependence on cosmology against that in an independent suite, such as Kun.
-
-    `table` holds the suite's concentrations, as `training.comparison.compare` reads them.
-    """
+    """Plot each model's dependence on cosmology against that in a `table` that `compare` reads."""
     comparison = compare(table, models)
     figure, axes = panels(len(models), len(models), (4.2, 4.2), sharex=True, sharey=True)
     for ax, model in zip(axes, models, strict=True):

@@ -43,11 +43,10 @@ def largest_bands(window: Window, point: SurveyPoint) -> tuple[Array, Array]:
     clusters, (low, high) = window.clusters, window.z_edges
     high = min(high, np.fmax.reduce(clusters.z, initial=low) + 3 * _BIN)
     edges, bands = np.linspace(low, high, max(round((high - low) / _BIN), 1) + 1), []
+    share_of_sky = sky_fraction(clusters.fields.whole_area)
     for pair in itertools.pairwise(edges):
         z, dz = redshift_quadrature(*pair, 4)
-        volumes = (
-            sky_fraction(clusters.fields.whole_area) * dz * point.abundance.cosmo.volume_element(z)
-        )
+        volumes = share_of_sky * dz * point.abundance.cosmo.volume_element(z)
         counts = count_haloes(point.abundance, z, volumes, clusters.observable.mdef, 0)[0]
         # A bin that may hold no halo of the masses that we cover has no band.
         bands.append(
@@ -66,11 +65,8 @@ def against_largest(surveys: Mapping[str, tuple[Sequence[Window], SurveyPoint]])
         for window in windows:
             ax = axes[mdefs.index(mdef := window.clusters.observable.mdef)]
             draw_bands(ax, *largest_bands(window, point), f"C{number}", labels.pop(mdef, None))
-            if len(
-                shown := window.clusters.take(
-                    np.flatnonzero(window.clusters.confirmed)[:_MOST_SHOWN]
-                )
-            ):
+            shown = window.clusters.take(np.flatnonzero(window.clusters.confirmed)[:_MOST_SHOWN])
+            if len(shown):
                 masses = MassInference(shown)(point).summary
                 names = shown.rows.names[:_MOST_NAMED]
                 draw_masses(ax, shown.z, np.exp(masses.centre), masses.width, names, f"C{number}")

@@ -23,10 +23,7 @@ def _mark_edges(ax: Axes, samples: MCSamples, name: str, vertical: bool) -> None
 
 
 def triangle(samples: MCSamples, names: Sequence[str], marks: Mapping[str, float]) -> Figure:
-    """Draw the posterior of each parameter, and the 68% and 95% contours of each pair.
-
-    Dashed lines show the values in `marks`, and red ones the edges of the priors.
-    """
+    """Draw 68% and 95% contours, with dashed lines at `marks` and red ones at edges of priors."""
     plotter = plots.get_subplot_plotter(width_inch=max(1.5 * len(names), 5))
     try:
         plotter.triangle_plot(samples, list(names), filled=True, markers=dict(marks))

@@ -26,13 +26,9 @@ def mass_redshift_plane(
     z_max: float,
     **options: Any,
 ) -> Figure:
-    """Draw clusters over the largest masses that a survey expects, and its exclusion curves.
+    """Draw observed clusters over the largest masses that a survey expects, and exclusion curves.
 
-    The first few clusters are named, and all are shown in the definition of the first.
-
-    The masses must be observed ones, and the curves take the median of their errors as the scatter.
-    `options` holds keywords of `in_box`, other than `mdef` and `scatter`. If the models do not
-    cover the whole search, `OutOfRange` is raised.
+    `options` holds keywords of `in_box`, other than `mdef` and `scatter`, which the clusters set.
     """
     z, mass, error = clusters.z, clusters.mass(cosmo.h), clusters.fractional_error
     options |= {"mdef": str(clusters.mdef[0]), "scatter": float(np.median(error))}

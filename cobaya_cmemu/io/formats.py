@@ -80,11 +80,7 @@ def open_text(path: Path) -> Iterator[io.TextIOWrapper]:
 
 @contextmanager
 def open_table(path: Path, wanted: Collection[str]) -> Iterator[RawTable]:
-    """Open a table in the format that its suffix or its first lines show.
-
-    The path may end in the name or number of a table, in brackets. The header of a text table is
-    recognised by the normalised names in `wanted`.
-    """
+    """Open a table of any format. A text header is recognised by the normalised names `wanted`."""
     file, choice = file_and_table(path)
     suffix = re.sub(r"\.(gz|bz2|xz)$", "", file.name.lower()).rpartition(".")[2]
     form = next((name for name, each in _SUFFIXES.items() if suffix in each.split()), "text")

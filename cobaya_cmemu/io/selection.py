@@ -81,20 +81,14 @@ class Comparison(NamedTuple):
 
 @dataclass(frozen=True)
 class RowSelection:
-    """A selection that has been read: its comparisons in order, and the logic that joins them.
-
-    In `logic`, the name _0 stands for the first comparison.
-    """
+    """Comparisons, and the logic that joins them, in which _0 stands for the first."""
 
     comparisons: list[Comparison]
     logic: ast.expr
 
     @classmethod
     def read(cls, select: str | Sequence[str]) -> "RowSelection":
-        """Read a selection. Python parses only the words that join its parts, and runs nothing.
-
-        An example is "SNR > 6 and not (merger or z < 0.1)". All the items of a list must hold.
-        """
+        """Read a selection, or a list that must all hold. Python parses it, but runs nothing."""
         comparisons: list[Comparison] = []
 
         def stand_in(match: re.Match[str]) -> str:
