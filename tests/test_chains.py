@@ -51,6 +51,7 @@ def short(blocks, samples):
 def test_every_example_is_tested():
     assert {path.stem for path in ROOT.glob("yaml/*.yaml")} == {
         "forecast",
+        "planck_spt",
         "largest_clusters",
         "spt_detections",
         "spt_detections_desi",
@@ -76,6 +77,7 @@ def test_every_example_is_tested():
         "spt_shear_extremes",
         "spt_detections",
         "spt_detections_desi",
+        "planck_spt",
     ],
 )
 def test_the_whole_prior_of_an_example_is_in_range(name):

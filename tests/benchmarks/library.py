@@ -230,7 +230,35 @@ def twins(folder):
     )
 
 
+def halo_model(folder):
+    """CCL's default halo model on our c and on its own, and the cost of a new cosmology."""
+    import pyccl
+
+    from cobaya_cmemu.adapters.ccl import Concentration
+
+    def host():
+        values = {"Omega_c": RNG.uniform(0.24, 0.27), "Omega_b": 0.05, "h": 0.68, "n_s": 0.96}
+        return pyccl.Cosmology(**values, sigma8=0.8, transfer_function="eisenstein_hu")
+
+    fits, cosmo, times = {"mass_function": "Tinker10", "halo_bias": "Tinker10"}, host(), []
+    for c in (Concentration(), pyccl.halos.ConcentrationDiemer15()):
+        parts = (
+            pyccl.halos.HMCalculator(**fits, mass_def="200c"),
+            pyccl.halos.HaloProfileNFW(mass_def="200c", concentration=c),
+        )
+        times.append(
+            milliseconds(lambda _, parts=parts: pyccl.halos.halomod_Pk2D(cosmo, *parts), seconds=4)
+        )
+        times.append(milliseconds(lambda _, c=c: c(cosmo, np.geomspace(1e8, 1e16, 128), 0.8)))
+    yield "P(k, a): {:.0f} ms, with {:.3f} ms for each c; on Diemer15 {:.0f} and {:.3f} ms".format(
+        *times
+    )
+    ours = Concentration()
+    yield f"a new cosmology: {milliseconds(lambda new: ours(new, 1e14, 0.8), host):.2f} ms"
+
+
 SECTIONS = [
+    halo_model,
     twins,
     mixed_definitions,
     cosmologies,

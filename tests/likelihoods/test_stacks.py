@@ -165,7 +165,9 @@ def test_intervals_cover_with_jackknife_covariances(tmp_path):
         ).checks.values()
         share = np.mean([special.chdtrc(x["dof"], x["chi2"]) < 0.01 for x in checks.clusters])
         assert share == pytest.approx(rejected, abs=3 * np.sqrt(rejected / 600))
-    with pytest.raises(LoggedError, match=r"covariance_samples for 11 radii must be .* at least 14"):
+    with pytest.raises(
+        LoggedError, match=r"covariance_samples for 11 radii must be .* at least 14"
+    ):
         build("ClusterShear", options | {"covariance_samples": 12})
 
 
@@ -185,11 +187,16 @@ def test_the_error_of_c_is_integrated_out_unless_it_is_sampled(in_tmp, stacked, 
     options |= {"stacked": stacked, "mass_unit": "Msun", "eddington_corrected": True}
     name = "stacked" if stacked else "extended"
     sampled = build("ClusterShear", options, **free("shear_c_bias", "lensing_bias"))
-    relation, x = concentration.relation(Cosmology.emulated(**FIDUCIAL), name), np.linspace(-5, 5, 41)
+    relation, x = (
+        concentration.relation(Cosmology.emulated(**FIDUCIAL), name),
+        np.linspace(-5, 5, 41),
+    )
     others, grid = x[::2] if bias_error else np.zeros(1), []
     for bias in np.exp(others * bias_error):
         mean, error = relation.mean_and_error(3e14 * bias, 0.3)
-        grid.append([ln_like(sampled, shear_c_bias=c, lensing_bias=bias) for c in np.exp(x * error / mean)])
+        grid.append(
+            [ln_like(sampled, shear_c_bias=c, lensing_bias=bias) for c in np.exp(x * error / mean)]
+        )
     weights = np.outer(special.softmax(-(others**2) / 2), special.softmax(-(x**2) / 2))
     ours = ln_like(build("ClusterShear", options | {"lensing_bias_error": bias_error}))
     assert ours == pytest.approx(special.logsumexp(grid, b=weights), abs=0.03)

@@ -32,7 +32,9 @@ def mdpl2(folder, with_spread=True, **changes):
     options |= {"catalogue": models.write_csv(folder / "stacks.csv", **columns)}
     options |= {"profile_columns": {"boost": None}, "radius_min": 0.2, "radius_max": 18}
     fiducial = {"fiducial_omegam": 0.307115, "fiducial_H0": 67.77}
-    return rows["sd_ln_M"], np.exp(masses_of(options | fiducial | changes, **MDPL2)[0]) / rows["mean_Mvir"]
+    return rows["sd_ln_M"], np.exp(masses_of(options | fiducial | changes, **MDPL2)[0]) / rows[
+        "mean_Mvir"
+    ]
 
 
 def fox():

@@ -24,10 +24,14 @@ def n_body_stacks(folder):
 def stack_coverage(folder):
     """The masses of mock stacks."""
     for samples in (None, 45):
-        pulls = stacks.jackknife_pulls(folder, 3000, np.random.default_rng(1), covariance_samples=samples)
+        pulls = stacks.jackknife_pulls(
+            folder, 3000, np.random.default_rng(1), covariance_samples=samples
+        )
         yield f"11 radii from 45 regions, covariance_samples {samples}: {stacks.describe(pulls)}"
     for error in (False, True):
-        pulls = stacks.baryon_pulls(folder, 150, np.random.default_rng(1), concentration_error=error)
+        pulls = stacks.baryon_pulls(
+            folder, 150, np.random.default_rng(1), concentration_error=error
+        )
         yield f"c changed by baryons, concentration_error {error}: {stacks.describe(pulls)}"
 
 
