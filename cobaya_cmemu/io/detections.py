@@ -30,8 +30,11 @@ def read_fields(path: FilePath, columns: ColumnNames = None) -> Fields:
         # The noise changes the unit of the relation, so beside names the user must ask for it.
         table = read_table(path, ("area_deg2",), optional, columns=columns)
     table = table.in_unit("deg2", "area_deg2")
-    if "field" not in table:
-        table = table.take(table.positive("area_deg2", or_zero=True) > 0)
+    area = table.positive("area_deg2", or_zero="field" not in table)
+    if "field" not in table and ("z_min" in table or "z_max" in table):
+        raise InputError(
+            f"{table.path} needs a column field, to say which clusters z_min and z_max cut."
+        )
     names, ones = [""] * len(table), np.ones(len(table))
     if "field" in table:
         names = table.text("field").tolist()
@@ -41,14 +44,16 @@ def read_fields(path: FilePath, columns: ColumnNames = None) -> Fields:
         table.require(~np.isin(keys, _SUMS) | (len(keys) == 1), "field", problem)
     if ("alpha" in table) != ("beta" in table):
         raise InputError(f"{table.path} must have both alpha and beta, or neither.")
-    depth = 1 / table.in_unit(None, "noise").positive("noise") if "noise" in table else ones
+    depth = np.ones(len(table))
+    if "noise" in table:
+        depth[area > 0] = 1 / table.take(area > 0).in_unit(None, "noise").positive("noise")
     first, last = (
         np.nan_to_num(table.numbers(key, blank_ok=True), nan=default) if key in table else default
         for key, default in (("z_min", 0.0), ("z_max", np.inf))
     )
     return Fields(
         names,
-        table.positive("area_deg2"),
+        area,
         table.positive("depth") if "depth" in table else depth,
         table.positive("alpha", or_zero=True) if "alpha" in table else 0 * ones,
         table.positive("beta") if "beta" in table else ones,

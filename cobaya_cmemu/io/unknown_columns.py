@@ -35,7 +35,7 @@ OPTIONAL = {
     "mass_err": Optional("the error of the mass", 0.01, 0.6, over="mass"),
     "correlation": Optional("the correlation of the errors of mass and c", -1, 0),
     "depth": Optional(
-        "the depth, which is a typical noise over the field's own and never the noise itself",
+        "the depth. A noise is no depth: give that as {noise: its_column}",
         0,
         np.inf,
         1,

@@ -70,4 +70,4 @@ class Fields:
         """Return the columns of a table of these fields."""
         numbers = {name: getattr(self, name) for name in ("area_deg2", "depth", "alpha", "beta")}
         limits = {"z_min": self.z_range[0], "z_max": np.minimum(self.z_range[1], 1e3)}
-        return ({"field": self.names} if any(self.names) else {}) | numbers | limits
+        return {"field": self.names, **numbers, **limits} if any(self.names) else numbers

@@ -8,7 +8,7 @@ from functools import cache, cached_property
 import numpy as np
 
 from ..cosmology import MASS_RANGE
-from ..errors import OutOfRange
+from ..errors import InputError, OutOfRange
 from ..numerics.arrays import Array, ArrayLike
 from .observable import RelationParameters
 
@@ -56,6 +56,8 @@ class FunctionScaling:
         """Refuse a relation that fails to rise at a mass whose signal may be above `lowest`."""
         highest, failed = self._table
         undefined = np.isnan(self.function(_LN_MASS[None]))
+        if highest[:, _LN_MASS < _LN_HEAVIEST].max() == -_LN_ZERO:
+            raise InputError(f"The relation reaches {-_LN_ZERO:g}. It must give ln of the signal.")
         # A failure at the start of the grid matters only if the first good value is needed.
         first = np.where(highest > _LN_ZERO, highest, -_LN_ZERO).min(axis=1, keepdims=True)
         level = np.where(

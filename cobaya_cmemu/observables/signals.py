@@ -9,9 +9,10 @@ take the place of that power law, and `noise` has the other kinds of noise.
 """
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -33,15 +34,16 @@ from .observable import (
 )
 from .relations import FunctionScaling, parameter_class
 
-FUNCTION_OPTIONS = ("relation", "scatter_relation")
 # Unless the noise is that of a signal-to-noise ratio, true signals end at this share of the
 # threshold.
 _LEAST_SHARE = 0.1
 
 
-def signal_function(option: str, given: object, python_path: str | None = None) -> UserFunction:
-    """Take a user's function of mass, z and cosmology, which may also ask for the `field`."""
-    return UserFunction.of(option, given, ("mass", "z", "cosmo"), ("field",), python_path)
+def signal_functions(options: Mapping[str, Any]) -> dict[str, UserFunction]:
+    """Take the user's functions from some options. Each may also ask for the `field`."""
+    given = (key for key in ("relation", "scatter_relation") if options.get(key) is not None)
+    inputs = ("mass", "z", "cosmo"), ("field",), options.get("python_path")
+    return {key: UserFunction.of(key, options[key], *inputs) for key in given}
 
 
 @dataclass(frozen=True)
@@ -113,8 +115,7 @@ class Signal(Observable[SignalParameters]):
     @cached_property
     def functions(self) -> dict[str, UserFunction]:
         """The user's functions, by their options."""
-        given = {name: getattr(self, name) for name in FUNCTION_OPTIONS}
-        return {name: signal_function(name, x) for name, x in given.items() if x is not None}
+        return signal_functions(vars(self))
 
     @cached_property
     def noise_model(self) -> Noise:
@@ -126,6 +127,7 @@ class Signal(Observable[SignalParameters]):
         """Return this signal with the noise of a catalogue that is cut at a `threshold`."""
         least = self.min_true_signal or _LEAST_SHARE * threshold
         if self.noise == "poisson":
+            least = self.min_true_signal or min(least, 0.5)
             return replace(self, calibrated_noise=PoissonNoise(least, float(not (value % 1).any())))
         if self.noise == "unit":
             return self

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -19,6 +19,7 @@ from ..checks import Row
 from ..errors import InputError, count, one_of
 from ..files import FilePath
 from ..mass_function.non_gaussianity import CORRECTIONS, floor_notice
+from ..theories.versions import Version
 from . import limits
 from .inputs import entries, evaluate, model_of, ours, quietly, read_run
 
@@ -140,6 +141,10 @@ class Chain:
                 for name, each in info["params"].items()
                 if not (_COUNTS.search(name) and each.get("derived") is True)
             }
+            # A cosmology's version lists the first chain's likelihoods, as if they were all kept.
+            for each in entries(info, "theory").values():
+                if each.get("version"):
+                    each["version"] = str(replace(Version.read(each["version"]), likelihoods={}))
             # Cobaya's empty likelihood takes any parameter that only a removed one used.
             info["likelihood"] = info["likelihood"] | {"one": None}
         with quietly():

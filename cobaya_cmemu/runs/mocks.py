@@ -14,6 +14,7 @@ from ..errors import InputError, count
 from ..files import FilePath, checksum, existing_file, free_path, replacing
 from ..io.mock_files import MockFiles, note_of
 from ..observables.measurements import Measurements
+from ..observables.signals import signal_functions
 from .inputs import (
     RunInput,
     chosen_point,
@@ -54,11 +55,13 @@ def _reads_as_written(options: InputDict, catalogue: Path | None) -> bool:
 def _fingerprint(info: InputDict) -> str:
     """Digest everything in a run that its mock depends on."""
     model = {key: info.get(key) for key in ("theory", "likelihood", "params", "mock")}
-    tables = (each.get("fields") for each in entries(info, "likelihood").values())
     text = json.dumps(
         model, sort_keys=True, default=lambda each: getattr(each, "__name__", str(each))
     )
-    text += checksum(existing_file(table, "fields") for table in tables if table)
+    for options in entries(info, "likelihood").values():
+        files = [existing_file(options[k], k) for k in ("fields", "completeness") if options.get(k)]
+        files += [path for each in signal_functions(options).values() for path in each.source_files]
+        text += checksum(files) if files else ""
     return f"for the run {hashlib.sha256(text.encode()).hexdigest()[:12]}"
 
 

@@ -136,8 +136,13 @@ class CountsLikelihood:
         tops = tops or [len(window.clusters) * window.ranked for window in self.windows]
         if any(widths := point.abundance.error_widths):
             point = point._replace(abundance=point.abundance.with_error(rng.normal(0, widths)))
+        found = [mocks.draw(x, top, point, rng) for x, top in zip(self.windows, tops, strict=True)]
+        # A window's draw reaches past its edges, but only the outermost edges may keep that.
+        edges = [-np.inf, *(each.z_edges[0] for each in self.windows[1:]), np.inf]
+        holder = max(range(len(found)), key=lambda i: (self.windows[i].with_candidates, i))
         return [
-            mocks.draw(each, top, point, rng) for each, top in zip(self.windows, tops, strict=True)
+            x.take(np.where(x.confirmed, (x.z >= edges[i]) & (x.z < edges[i + 1]), i == holder))
+            for i, x in enumerate(found)
         ]
 
     def check(self, points: Sequence[SurveyPoint]) -> Checks:

@@ -76,7 +76,7 @@ def _scored(
     # A count often ties with the last of the top, and all of those are then scored.
     top = None if detections.observable.noise == "poisson" else top
     scored = found.take(order[: top or (found.value >= cut).sum()])
-    return Window(edges, scored, cut, top is not None, with_candidates=with_candidates)
+    return Window(edges, scored, cut, threshold is None, with_candidates=with_candidates)
 
 
 def _require_sound(window: Window, signal: Signal, cut: float) -> None:

@@ -32,7 +32,6 @@ from ..mass_function.factor import LN_PIVOT_MASS
 from ..mass_function.gaussian import UNCOVERED_SHARE, GaussianTable
 from ..numerics.arrays import Array
 from ..numerics.caching import RecentResults
-from ..observables.conventions import MAX_SCATTER
 from ..observables.measurements import Measurements
 from ..observables.observable import RelationParameters
 from .rules import WHOLE_SURVEY, EvenGrid, Rules, Sums
@@ -42,6 +41,7 @@ from .scattering import scatter_matrices, scatter_matrix
 _LN_HEAVIEST = math.log(3e16)
 # Haloes scatter up to a signal from at most this many standard deviations below it.
 _SCATTER_REACH = 8
+_COARSE_LN_MASS = np.arange(math.log(1e11), _LN_HEAVIEST, 0.25)[None]
 _TINY, _LN_HUGE = 1e-300, 600
 
 
@@ -110,15 +110,16 @@ class Integrals:
     def _place(
         self, cosmo: Cosmology, table: GaussianTable, parameters: RelationParameters
     ) -> _Grid:
-        (start, step, size), model = (
-            self._y,
-            (cosmo, parameters, self.row_z[self._row], self._field),
-        )
-        scaling, widest = self._survey.relation(*model), 1.0
+        start, step, size = self._y
+        model = cosmo, parameters, self.row_z[self._row], self._field
+        scaling = self._survey.relation(*model)
+        reach = _SCATTER_REACH * scaling.scatter
         if self._survey.observable.varying_scatter:
-            ends = scaling.inverse(start + step * np.array([0, size]))[0]
-            widest = np.max(self._survey.scatter(*model, ends))
-        below = math.ceil(_SCATTER_REACH * min(scaling.scatter * widest, MAX_SCATTER) / step)
+            # The grid goes down to the weakest halo that its own scatter can lift into it.
+            gaps = start - scaling.mean(_COARSE_LN_MASS)
+            reached = gaps < reach * self._survey.scatter(*model, _COARSE_LN_MASS)
+            reach = gaps[reached].max(initial=0) + 0.5
+        below = math.ceil(reach / step)
         heaviest = (scaling.mean(_LN_HEAVIEST)[: len(self._shares)].max() - start) / step
         # One more node on either side is lost in making the B-spline's coefficients.
         nodes = np.arange(-below - 1, max(heaviest, size + below / 2 + 0.5 / step) + 1)
@@ -126,8 +127,7 @@ class Integrals:
         if not (factor := self._survey.scatter(*model, ln_mass[:, 1:-1])).ndim:
             scattering = scatter_matrix(scaling.scatter / step, below, len(nodes) - 2, size)
         else:
-            scatter = np.minimum(scaling.scatter * factor, MAX_SCATTER)
-            scattering = scatter_matrices(scatter / step, below, size)
+            scattering = scatter_matrices(scaling.scatter * factor / step, below, size)
         peaks = table(ln_mass, self._row)
         ln_first = peaks.ln_gaussian[:, 0].reshape(len(self.row_z), -1).max(axis=1)
         gaussian = np.exp(peaks.ln_gaussian - ln_first[self._row, None]) / slope

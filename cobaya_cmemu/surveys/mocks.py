@@ -10,7 +10,6 @@ from ..cosmology import Cosmology
 from ..cosmology.light_cone import FULL_SKY
 from ..errors import InputError
 from ..numerics.arrays import Array
-from ..observables.conventions import MAX_SCATTER
 from ..observables.measurements import Measurements
 from ..observables.rows import Rows
 from ..observables.true_masses import SurveyPoint
@@ -68,11 +67,14 @@ def _chance_of_detection(window: Window, point: SurveyPoint, z: Array, ln_mass: 
     total = np.zeros((len(z), len(ln_mass)))
     for number, weight in enumerate(weights / weights.sum()):
         relation = clusters.relation(*model, z, field := np.full(len(z), number))
-        factor = clusters.scatter(*model, z, field, relation.inverse(cuts.min() - np.arange(2))[0])
-        scatter = max(min(relation.scatter * factor.max(), MAX_SCATTER), 0.02)
-        y = np.arange(cuts.min() - 8 * scatter, cuts.max() + 8 * scatter, 0.02)
-        chance = ndtr((y[:, None] - cuts) / scatter) @ areas / clusters.fields.whole_area
-        total += weight * np.interp(relation.mean(ln_mass), y, chance, left=0)
+        mean, factor = relation.mean(ln_mass), clusters.scatter(*model, z, field, ln_mass[None])
+        # Each halo takes the table of the next wider scatter, in steps of a fifth.
+        level = np.ceil(np.log((relation.scatter * factor).clip(0.02, 5)) / 0.2) + 0 * mean
+        for each in np.unique(level):
+            scatter, some = math.exp(0.2 * each), level == each
+            y = np.arange(cuts.min() - 8 * scatter, cuts.max() + 8 * scatter, 0.02)
+            chance = ndtr((y[:, None] - cuts) / scatter) @ areas / clusters.fields.whole_area
+            total[some] += weight * np.interp(mean[some], y, chance, left=0)
     return total
 
 
@@ -88,7 +90,8 @@ def _haloes(window: Window, point: SurveyPoint, rng: np.random.Generator) -> tup
     volume = cosmo.volume_element(z) * dz * area / FULL_SKY
     counts = np.exp(abundance.ln_density(peaks)) * volume[:, None] * _LN_MASS_STEP
     detected = counts * _chance_of_detection(window, point, z, ln_mass)
-    require_scorable_number(int(detected.sum()))
+    # That number is generous, so only one far past the limit is refused here.
+    require_scorable_number(int(detected.sum() / 2))
     counts[detected.cumsum(axis=1) <= _NEGLECTED * detected.sum() / _REDSHIFTS] = 0
     if window.sample_variance:
         counts *= _structure(window, cosmo, z, peaks.ln_mass, detected, rng)[:, None]

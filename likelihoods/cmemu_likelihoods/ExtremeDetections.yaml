@@ -58,7 +58,7 @@ noise:
 # It is 3 by default, for a search over position and size.
 search_freedom:
 # Haloes with a lower true signal are never detected. By default it is 2 with unit noise, and
-# otherwise a tenth of the threshold.
+# otherwise a tenth of the threshold, or for a richness at most 0.5.
 min_true_signal:
 # Integrate out the large-scale structure in each slice of 0.1 in redshift.
 sample_variance: true

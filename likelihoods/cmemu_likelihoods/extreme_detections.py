@@ -18,11 +18,10 @@ from cobaya_cmemu.observables.fields import Fields
 from cobaya_cmemu.observables.matching import Listing
 from cobaya_cmemu.observables.measurements import Measurements
 from cobaya_cmemu.observables.observable import RelationParameters
-from cobaya_cmemu.observables.signals import FUNCTION_OPTIONS, Signal, signal_function
+from cobaya_cmemu.observables.signals import Signal, signal_functions
 from cobaya_cmemu.surveys.detections import DetectionsLikelihood
 from cobaya_cmemu.surveys.windows import by_window, redshift_windows
 from cobaya_cmemu.theories.component import Options
-from cobaya_cmemu.user_functions import UserFunction
 
 from .counts import SurveyLikelihood
 from .options import build_from
@@ -55,14 +54,9 @@ class ExtremeDetections(SurveyLikelihood):
         return Signal
 
     @classmethod
-    def _functions(cls, options: Options) -> dict[str, UserFunction]:
-        given = (key for key in FUNCTION_OPTIONS if options.get(key) is not None)
-        return {k: signal_function(k, options[k], options.get("python_path")) for k in given}
-
-    @classmethod
     def data_files(cls, options: Options) -> list[Path]:
         """Return the tables, and the files that define the user's functions."""
-        functions = cls._functions(options).values()
+        functions = signal_functions(options).values()
         return super().data_files(options) + [x for each in functions for x in each.source_files]
 
     def _read(self, options: Options, signal: Signal) -> Detections:
@@ -99,7 +93,7 @@ class ExtremeDetections(SurveyLikelihood):
         self._cut = options.get("threshold"), options.get("top")
         table = read_completeness(options["completeness"]) if "completeness" in options else None
         signal = build_from(
-            self.signal_class(), options, completeness=table, **self._functions(options)
+            self.signal_class(), options, completeness=table, **signal_functions(options)
         )
         self.detections = self._read(options, signal)
         self._definitions = [signal.mdef]

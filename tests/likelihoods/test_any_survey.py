@@ -13,7 +13,7 @@ from scipy import stats
 from scipy.integrate import simpson
 from scipy.interpolate import CubicSpline
 
-from cobaya_cmemu import runs
+from cobaya_cmemu import InputError, runs
 
 from oracles import brute_force, concentrations, surveys
 from support import FIDUCIAL, SHARED, any_survey, needs_shared
@@ -260,6 +260,7 @@ def test_an_argument_with_a_default_may_be_left_out_and_one_without_may_not(few)
         ),
         ("lambda mass, z, cosmo: np.log(9 + mass / 1e14) + 0 * np.sqrt(mass - 1e14)", "is NaN at"),
         ("lambda mass, z, cosmo: np.log(1e15 / mass)", "does not rise with mass"),
+        ("lambda mass, z, cosmo: mass / 1e13", "must give ln of the signal"),
         ("lambda mass, z, cosmo: 2.0", "does not rise with mass"),
         ("lambda mass, z, cosmo: np.log(np.clip(mass, 3e12, 1.1e16) / 1e14)", None),
         ("lambda z, mass, cosmo: z", r"must be a function \(mass, z, cosmo"),
@@ -434,3 +435,48 @@ def test_a_changed_relation_stops_a_resume(few, in_tmp):
     (in_tmp / "my_relation.py").write_text(source.format("2e14"))
     with pytest.raises(LoggedError, match="has changed since this chain began"):
         cobaya.run(run, resume=True)
+
+
+def test_a_scatter_that_grows_past_one_is_followed(tmp_path):
+    options, _, _ = small_survey(kind := "matched filter", tmp_path)
+    options["scatter_relation"] = (
+        "lambda mass, z, cosmo: np.minimum(mass / 3e14, 1) ** -0.2 * (mass > 2e12) + 0.3"
+    )
+    survey = replace(
+        oracle(kind, options),
+        scatter=lambda mass, *_: 0.3 * (np.minimum(mass / 3e14, 1) ** -0.2 * (mass > 2e12) + 0.3),
+    )
+    expected = ours(kind, options, signal_scatter=0.3)[1]
+    assert expected == pytest.approx(surveys.expected(survey, haloes(), 16), rel=3e-3)
+
+
+def test_each_window_of_a_mock_is_drawn_once(in_tmp):
+    options = SPT_LIKE | {"catalogue": "found.csv", "area_deg2": 5000, "z_scatter": 0.03}
+    options |= {"z_edges": [0.25, 0.5, 0.8, 2], "z_limit": 1.2}
+    runs.mock(run := info("ExtremeDetections", options, **POWER_LAW))
+    assert runs.report(run).fits
+
+
+def test_a_forecast_of_the_richest_clusters_is_redrawn_if_its_relation_changes(in_tmp):
+    source = "import numpy as np\ndef f(mass, z, cosmo):\n    return np.log(mass / {})\n"
+    (in_tmp / "members.py").write_text(source.format("1e13"))
+    options = {"catalogue": "found.csv", "area_deg2": 100, "z_edges": [0.1, 0.6], "top": 50}
+    options |= {"noise": "poisson", "relation": "members.f"}
+    run = info("ExtremeDetections", options, signal_scatter=0.2) | {"mock": {}, "output": "a/b"}
+    runs.mock(run)
+    assert runs.report(runs.mock(run, folder="again").run).fits
+    (in_tmp / "members.py").write_text(source.format("2e13"))
+    with pytest.raises(InputError, match="was drawn before this run was changed"):
+        runs.sample(run)
+
+
+def test_a_row_with_no_area_keeps_its_number(few, tmp_path):
+    few |= {
+        "area_deg2": None,
+        "relation": "lambda mass, z, cosmo, field: np.log(mass / 1e14) + field",
+    }
+    tables = (write_csv(tmp_path / f"{x}.csv", area_deg2=[x, 10, 10]) for x in (0, 1e-9))
+    found = [
+        ln_like(build("ExtremeDetections", few | {"fields": x}, signal_scatter=0.2)) for x in tables
+    ]
+    assert found[0] == pytest.approx(found[1])
