@@ -19,7 +19,7 @@ from ..files import free_path
 from ..io import catalogue
 from ..io.columns import Columns
 from ..mass_function import MassFunctionModel
-from ..mass_function.multiplicity import MULTIPLICITIES
+from ..mass_function.multiplicity import DEFAULT_FIT, MULTIPLICITIES
 from ..mass_function.non_gaussianity import CORRECTIONS, floor_notice
 from ..observables.catalogue import Catalogue
 from ..observables.conventions import MassConventions
@@ -116,7 +116,7 @@ def run(arguments: argparse.Namespace) -> None:
         intrinsic_scatter=arguments.intrinsic_scatter,
         fitted_model=arguments.model,
     )
-    keys = ("area_deg2", "z_min", "z_max", "f_NL", "model", "non_gaussianity")
+    keys = ("area_deg2", "z_min", "z_max", "f_NL", "f_NL_running", "model", "non_gaussianity")
     options = {key: getattr(arguments, key) for key in keys}
     clusters, results = rarest_first(
         cosmo, clusters, conventions, mass_bias=arguments.mass_bias, top=top, **options
@@ -181,8 +181,11 @@ def add_commands(commands: Commands) -> None:
     add_option(search, "--z-max", Z_MAX, text="above 3, CAMB is run and masses must be vir")
     theory = parser.add_argument_group("the mass function")
     add_option(theory, "--f-nl --f_NL", 0.0, "X", dest="f_NL")
+    add_option(
+        theory, "--f-nl-running", 0.0, "N", "the power of k / 0.05 per Mpc", dest="f_NL_running"
+    )
     fits = ", ".join(MULTIPLICITIES)
-    add_option(theory, "--mass-function", MassFunctionModel.model, "NAME", fits, dest="model")
+    add_option(theory, "--mass-function", DEFAULT_FIT, "NAME", fits, dest="model")
     corrections = "log_edgeworth, lmsv or maggiore_riotto"
     add_option(theory, "--non-gaussianity", MassFunctionModel.non_gaussianity, "NAME", corrections)
     output = parser.add_argument_group("output")

@@ -47,6 +47,8 @@ class HaloChoices(MassFunctionModel):
         The share of a halo's baryons that is in stars. If it is given, masses are stellar masses.
     concentration_model : str or path-like
         The model that converts masses, if the mass function lacks the definition `mdef`.
+    f_NL_running : float
+        f_NL goes as (k / 0.05 per Mpc) to this power.
     """
 
     # Only likelihoods integrate out the fit's error.
@@ -55,11 +57,14 @@ class HaloChoices(MassFunctionModel):
     scatter: float = 0.0
     stellar_fraction: float | None = None
     concentration_model: FilePath = "extended"
+    f_NL_running: float = 0.0
 
     def abundance(self, cosmo: Cosmology, f_NL: float = 0.0) -> HaloAbundance:
         """Return the mass function of these choices, for a `Cosmology` and f_NL."""
         model = concentration.load_model(self.concentration_model)
-        return HaloAbundance(cosmo, self, model, AbundanceFactor(f_NL))
+        return HaloAbundance(
+            cosmo, self, model, AbundanceFactor(f_NL, f_NL_running=self.f_NL_running)
+        )
 
     def counts(self, abundance: HaloAbundance, z: Array, volumes: Array, k: int) -> HaloCounts:
         """Tabulate the haloes in comoving Mpc^3 `volumes` at `z`, and check that k of them fit."""

@@ -9,6 +9,7 @@ from scipy import special
 from ..cosmology import Cosmology
 from ..mass_function import MassFunctionModel
 from ..mass_function.bias import sheth_tormen_bias
+from ..mass_function.multiplicity import DEFAULT_FIT
 from .halo_counts import HaloCounts
 from .largest_haloes import HaloChoices
 from .order_statistics import OrderStatistic
@@ -44,7 +45,7 @@ def void_form(
     f_NL: float = 0.0,
     *,
     clustering: bool = False,
-    model: str = MassFunctionModel.model,
+    model: str = DEFAULT_FIT,
     non_gaussianity: str = MassFunctionModel.non_gaussianity,
 ) -> OrderStatistic:
     """Give the distribution of the largest virial mass in a sphere, from its void probability.

@@ -115,8 +115,7 @@ class HaloAbundance:
         """
         if not (self.choices.correction.floored and self.factor.f_NL < 0):
             return False
-        peaks = self._peaks(*self.cosmo.logarithms(mass, z), mdef)
-        ln_factor = peaks.correction.ln_factor(self.factor.f_NL, peaks.terms)
+        ln_factor = self.factor.ln_of_f_NL(self._peaks(*self.cosmo.logarithms(mass, z), mdef))
         return bool((ln_factor < math.log(NEAR_FLOOR)).any())
 
     def _to_virial(self, definition: MassDefinition) -> bool:

@@ -8,7 +8,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..errors import number
+from ..cosmology import Cosmology
+from ..errors import InputError, number, within
 from ..numerics.arrays import Array
 from . import skewness
 from .non_gaussianity import Correction, Terms
@@ -31,6 +32,8 @@ class Peaks:
         ln(1 + z).
     correction, terms
         The correction for f_NL, and those of its parts that do not depend on f_NL.
+    nu, cosmo
+        The peak height of the virial mass, and the cosmology.
     """
 
     ln_gaussian: Array
@@ -38,13 +41,17 @@ class Peaks:
     ln1pz: Array
     correction: Correction
     terms: Terms
+    nu: Array
+    cosmo: Cosmology
 
     @classmethod
-    def of(cls, values: Sequence[Array] | Array, ln1pz: Array, correction: Correction) -> "Peaks":
+    def of(
+        cls, values: Sequence[Array] | Array, ln1pz: Array, correction: Correction, cosmo: Cosmology
+    ) -> "Peaks":
         """Make them from ln dn/dln M, ln M and nu, and any kappa and dkappa/dln sigma."""
         ln_gaussian, ln_mass, nu, *from_spectrum = values
         terms = correction.terms(nu, *from_spectrum or (skewness.CONSTANT, 0.0))
-        return cls(ln_gaussian, ln_mass, ln1pz, correction, terms)
+        return cls(ln_gaussian, ln_mass, ln1pz, correction, terms, nu, cosmo)
 
 
 @dataclass(frozen=True)
@@ -59,21 +66,37 @@ class AbundanceFactor:
         The terms a, b and c of the fit's own error, which adds
         a + b ln(M / 5e14 Msun) + c ln((1 + z) / 1.6) to ln n. A likelihood integrates out each one
         that is None, and everything else takes it as 0.
+    f_NL_running : float
+        f_NL goes as (k / 0.05 per Mpc) to this power. Unless it is 0, the skewness comes from the
+        bispectrum.
     """
 
     f_NL: float = 0.0
     abundance_bias: float | None = None
     abundance_slope: float | None = None
     abundance_evolution: float | None = None
+    f_NL_running: float = 0.0
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
             if value is not None or name not in ERROR_TERMS:
                 number(name, value)
+        if self.f_NL_running:
+            within("f_NL_running", self.f_NL_running, (-1, 2), "the skewness")
+
+    def ln_of_f_NL(self, peaks: Peaks) -> Array:
+        """Return ln of the factor that f_NL alone makes."""
+        if not (self.f_NL and self.f_NL_running):
+            return peaks.correction.ln_factor(self.f_NL, peaks.terms)
+        if {"nrun", "nrunrun"} & set(peaks.cosmo.extensions):
+            raise InputError("f_NL_running assumes a power-law spectrum, so it would ignore nrun.")
+        kappa = skewness.from_spectrum(peaks.cosmo, peaks.ln_mass, self.f_NL_running)[0]
+        # Simulations agree better without the term in the slope of kappa.
+        return peaks.correction.ln_factor(self.f_NL, peaks.correction.terms(peaks.nu, kappa, 0.0))
 
     def ln_factor(self, peaks: Peaks) -> Array:
         """Return ln of the number of haloes over that of the Gaussian fit, at some `Peaks`."""
-        ln_factor = peaks.correction.ln_factor(self.f_NL, peaks.terms)
+        ln_factor = self.ln_of_f_NL(peaks)
         if self.abundance_slope:
             ln_factor = ln_factor + self.abundance_slope * (peaks.ln_mass - LN_PIVOT_MASS)
         if self.abundance_evolution:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
 import numpy as np
@@ -49,16 +49,17 @@ class GaussianTable:
     ln1pz: Array
     covered: Range
     correction: Correction
+    cosmo: Cosmology
 
     def __call__(self, ln_mass: Array, rows: Array | None = None) -> Peaks:
         """Return the haloes at each ln M, whose first axis runs over `rows`, or over every row."""
         ln1pz = self.ln1pz if rows is None else self.ln1pz[rows]
-        return Peaks.of(self.splines(ln_mass, rows), ln1pz, self.correction)
+        return Peaks.of(self.splines(ln_mass, rows), ln1pz, self.correction, self.cosmo)
 
     def interpolated(self, matrix: Array) -> "GaussianTable":
         """Return a table at other redshifts, given the matrix from these rows to the new ones."""
         splines = Splines.through(self.splines.knots, matrix @ self.splines.values)
-        return GaussianTable(splines, matrix @ self.ln1pz, self.covered, self.correction)
+        return replace(self, splines=splines, ln1pz=matrix @ self.ln1pz)
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +101,7 @@ class GaussianAbundance:
         if to_virial:
             virial = converted(VIRIAL.ln_threshold(self.cosmo, ln1pz))[0]
         values = self._evaluate(own, virial, ln1pz, threshold, definition, np.log(jacobian))
-        return Peaks.of(values, ln1pz, self.choices.correction)
+        return Peaks.of(values, ln1pz, self.choices.correction, self.cosmo)
 
     def table(
         self, z: Sequence[float], definition: MassDefinition, to_virial: bool
@@ -123,7 +124,7 @@ class GaussianAbundance:
             virial, _, covered = self._convert_nodes(nodes, ln1pz, definition, virial_threshold)
         values = self._evaluate(own, virial, ln1pz, threshold, definition, ln_jacobian)
         splines = Splines.through(nodes, np.array(values))
-        return GaussianTable(splines, ln1pz, covered, self.choices.correction)
+        return GaussianTable(splines, ln1pz, covered, self.choices.correction, self.cosmo)
 
     def _convert_nodes(
         self, nodes: Array, ln1pz: Array, definition: MassDefinition, threshold: Array | float

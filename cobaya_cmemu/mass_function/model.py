@@ -1,7 +1,8 @@
 """The choices that define a mass function."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -9,8 +10,10 @@ from ..concentration.mass_definitions import VIRIAL, MassDefinition
 from ..cosmology import Cosmology
 from ..errors import InputError, boolean, one_of
 from ..numerics.arrays import Array
-from .multiplicity import MULTIPLICITIES, Multiplicity
+from ..user_functions import Function, UserFunction
+from .multiplicity import DEFAULT_FIT, MULTIPLICITIES, Multiplicity
 from .non_gaussianity import CORRECTIONS, Correction
+from .own_fit import own_fit, own_function
 
 
 @dataclass(frozen=True)
@@ -19,24 +22,31 @@ class MassFunctionModel:
 
     Attributes
     ----------
-    model : str
+    model : str or callable
         The Gaussian fit: "castro23", "sheth_tormen", "press_schechter", "jenkins01", "reed03",
-        "maggiore_riotto", "tinker08", "despali16" or "bocquet16".
+        "maggiore_riotto", "tinker08", "despali16" or "bocquet16". Or a function
+        (mass, z, cosmo, ...) that gives ln dn/dln M, as MassFunction.yaml describes.
     non_gaussianity : str
         The correction: "log_edgeworth", "lmsv", "maggiore_riotto" or "mvj".
     skewness : str
         "constant" sets sigma S_3 = 3e-4 f_NL. "spectrum" computes it from the local bispectrum.
     model_error : bool
         Whether the likelihoods of counts integrate out the fit's own error, or take it as exact.
+    parameters : mapping
+        The values of such a function's further arguments.
     """
 
-    model: str = "castro23"
+    model: str | Function | UserFunction = DEFAULT_FIT
     non_gaussianity: str = "log_edgeworth"
     skewness: str = "constant"
     model_error: bool = True
+    parameters: Mapping[str, float] = field(default_factory=dict, hash=False)
 
     def __post_init__(self) -> None:
-        one_of("mass function model", self.model, MULTIPLICITIES)
+        if isinstance(self.model, str) and self.model.isidentifier():
+            one_of("mass function model", self.model, MULTIPLICITIES)
+        else:
+            object.__setattr__(self, "model", own_function(self.model))
         one_of("non_gaussianity", self.non_gaussianity, CORRECTIONS)
         one_of("skewness", self.skewness, ("constant", "spectrum"))
         boolean("model_error", self.model_error)
@@ -46,15 +56,19 @@ class MassFunctionModel:
         """The correction that `non_gaussianity` names."""
         return CORRECTIONS[self.non_gaussianity]
 
-    @property
+    @cached_property
     def fit(self) -> Multiplicity:
-        """The Gaussian fit that `model` names."""
-        return MULTIPLICITIES[self.model]
+        """The Gaussian fit that `model` names or is."""
+        if isinstance(self.model, str):
+            return MULTIPLICITIES[self.model]
+        return own_fit(own_function(self.model), self.parameters)
 
     @property
     def description(self) -> str:
         """What error messages call the fit."""
-        return f"the {self.model} mass function"
+        return (
+            f"the {self.model} mass function" if isinstance(self.model, str) else "your own model"
+        )
 
     def converts(self, definition: MassDefinition, cosmo: Cosmology, ln1pz: Array) -> bool:
         """Say whether the fit lacks a mass definition at any ln(1 + z), and so needs c(M, z)."""

@@ -276,6 +276,7 @@ def bocquet16(haloes: Haloes) -> Array:
     return _power_law_cut_off(haloes.ln_sigma, *shape) + np.log(ratio)
 
 
+DEFAULT_FIT = "castro23"
 MULTIPLICITIES = {
     "castro23": Multiplicity(castro23, (0.12, 0.13, 0.35)),
     "sheth_tormen": Multiplicity(sheth_tormen, (0.38, 0.25, 0.43)),

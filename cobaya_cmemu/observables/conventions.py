@@ -54,7 +54,7 @@ class MassConventions:
     intrinsic_scatter: float = 0.0
     distance_exponent: float | None = None
     hubble_exponent: float | None = None
-    fitted_model: str = MassFunctionModel.model
+    fitted_model: object = MassFunctionModel.model
 
     def __post_init__(self) -> None:
         boolean("eddington_corrected", self.eddington_corrected)
@@ -65,7 +65,7 @@ class MassConventions:
     def eddington_bias(self, clusters: Catalogue, ln_mass: Array) -> Array:
         """Compute x - ln M for corrected masses, from ln(M / Msun) at the fiducial cosmology."""
         own = self.fitted_model == "sheth_tormen"
-        choices = MassFunctionModel(self.fitted_model) if own else MassFunctionModel()
+        choices = MassFunctionModel("sheth_tormen") if own else MassFunctionModel()
         abundance = HaloAbundance(self.fiducial, choices)
         low, high = np.log(self.fiducial.mass_range)
         inside = ln_mass.clip(low + _HALF_STEP, high - _HALF_STEP)

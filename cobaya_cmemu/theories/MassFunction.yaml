@@ -5,6 +5,9 @@
 
 # castro23 is calibrated on N-body data, and sheth_tormen is that of Harrison & Coles (2011).
 # Also press_schechter, jenkins01, reed03, maggiore_riotto, tinker08, despali16 and bocquet16.
+# Or your own function (mass, z, cosmo, ...), or its import path, which gives ln of dn/dlnM in comoving
+# Mpc^-3 for f_NL = 0. Its further arguments are parameters. Masses are virial ones in Msun, unless it
+# has an argument `mdef`, which is then told their definition.
 model: castro23
 # The correction for f_NL. log_edgeworth agrees with N-body data. lmsv is that of Harrison & Coles,
 # and is floored at zero, as maggiore_riotto is. mvj diverges, so likelihoods refuse it.
@@ -23,6 +26,7 @@ stop_at_error: true
 # Evaluations in a second, as a first guess for Cobaya's blocking.
 speed: 50000
 
+# You may also give f_NL_running: f_NL goes as (k / 0.05 per Mpc) to that power, which is 0 by default.
 params:
   # Local non-Gaussianity, in the CMB convention.
   f_NL:

@@ -12,6 +12,7 @@ from cobaya.theory import Provider, Theory
 from cobaya.typing import InfoDict
 
 from ..errors import InputError, Meaningless, OutOfRange, one_of
+from ..user_functions import as_written
 from .run import Run
 from .versions import Version
 
@@ -204,7 +205,7 @@ class Component(Theory):
 
     @classmethod
     def _version(cls, options: Options) -> Version:
-        recorded = {name: options.get(name) for name in cls._recorded_options}
+        recorded = {name: as_written(options.get(name)) for name in cls._recorded_options}
         return Version.of(cls.data_files(options), recorded)
 
     @classmethod

@@ -85,3 +85,16 @@ def ln_ratios(simulated, dn_dlnM):
             for parameters, z, mass, density in simulated
         ]
     )
+
+
+def running_errors(dn_dlnM):
+    """As `f_NL_errors`, for a running f_NL. It is given dn_dlnM(virial mass, z, f_NL, running)."""
+    errors = []
+    for row in Table.read(SHARED / "f_nl_running.csv"):
+        mass = np.geomspace(row["Mvir"], 5e16, 400)
+        skewed, gaussian = (
+            np.trapezoid(dn_dlnM(mass, row["z"], f_NL, row["f_NL_running"]), np.log(mass))
+            for f_NL in (row["f_NL"], 0)
+        )
+        errors.append(skewed / gaussian / row["ratio"] - 1)
+    return np.array(errors)

@@ -124,6 +124,15 @@ def f_NL_factor(folder):
         yield f"{model} in 500c: {np.sqrt(np.mean(errors**2)):.1%}"
 
 
+def running_factor(folder):
+    """The error in N(>M, f_NL) / N(>M, 0) against simulations with a running f_NL."""
+    cosmo = Cosmology.emulated(**simulations.F_NL_COSMOLOGY)
+    errors = simulations.running_errors(
+        lambda m, z, *f: mass_function.dn_dlnM(cosmo, m, z, "vir", *f)
+    )
+    yield f"{np.sqrt(np.mean(errors**2)):.1%} rms, and {np.abs(errors).max():.0%} at worst"
+
+
 def early_galaxies(folder):
     """The span of ln(model / fit), for 1e8 to 1e12 Msun, z = 6 to 15 and dn/dlnM above 1e-7."""
     cosmology.setCosmology("planck15", {"persistence": ""})
@@ -140,4 +149,9 @@ def early_galaxies(folder):
             yield f"{model} over {fit}: {min(ln_ratios):+.2f} to {max(ln_ratios):+.2f}"
 
 
-SECTIONS = [n_body, model_error, early_galaxies, *([f_NL_factor] if SHARED.is_dir() else [])]
+SECTIONS = [
+    n_body,
+    model_error,
+    early_galaxies,
+    *([f_NL_factor, running_factor] if SHARED.is_dir() else []),
+]
