@@ -53,20 +53,13 @@ class Catalogue:
 
         Parameters
         ----------
-        z : array_like, shape (cluster,)
-            The redshifts.
-        mass, mass_err : array_like, shape (cluster,)
-            In Msun.
-        mdef : str
-            The definition of the masses, such as "500c".
+        z, mass, mass_err : array_like, shape (cluster,)
+            The masses and their errors are in Msun, in the definition `mdef`, such as "500c".
         names : array_like of str, shape (cluster,), optional
             For results and messages.
         """
-        z, mass, error = np.broadcast_arrays(
-            np.atleast_1d(positive("z", z)),
-            positive("mass", mass),
-            positive("mass_err", mass_err, or_zero=True),
-        )
+        z, mass = np.atleast_1d(positive("z", z)), positive("mass", mass)
+        z, mass, error = np.broadcast_arrays(z, mass, positive("mass_err", mass_err, or_zero=True))
         name = mass_definition(mdef).name
         definitions = np.full(len(z), name)
         rows = Rows.counting(len(z), names)
@@ -77,11 +70,9 @@ class Catalogue:
     def require_errors_in_unit(self) -> None:
         """Refuse an error so far from its mass that one of them must lack a factor such as 1e14."""
         error = self.fractional_error
-        self.rows.require(
-            (error == 0) | ((error > 1e-7) & (error < 1e4)),
-            "the mass and its error are orders of magnitude apart. "
-            "Give mass_err in the unit of mass.",
-        )
+        alike = (error == 0) | ((error > 1e-7) & (error < 1e4))
+        problem = "the mass and its error are orders of magnitude apart."
+        self.rows.require(alike, f"{problem} Give mass_err in the unit of mass.")
 
     def __len__(self) -> int:
         return len(self.z)

@@ -34,15 +34,10 @@ class MassConventions:
 
     Attributes
     ----------
-    eddington_corrected : bool
-        Whether the masses already allow for Eddington bias.
+    eddington_corrected, intrinsic_scatter, distance_exponent, hubble_exponent
+        As in ExtremeClusters.yaml. The scatter is in ln M.
     fiducial : Cosmology
         The cosmology that the catalogue assumed.
-    intrinsic_scatter : float
-        In ln M. It is added in quadrature to each cluster's error.
-    distance_exponent, hubble_exponent : float, optional
-        If either is given, masses scale as D_A(z)^distance_exponent H(z)^hubble_exponent away from
-        the fiducial cosmology, in place of the h in their unit.
     fitted_model : str
         The mass function of the run. The Eddington slope is that of the default one, so that rival
         models are fitted to the same data. The exception is "sheth_tormen": the model of Harrison &
@@ -78,10 +73,7 @@ class MassConventions:
         return -(clusters.fractional_error**2) * slope
 
     def observed(self, clusters: Catalogue) -> Catalogue:
-        """Undo any Eddington correction, and add the intrinsic scatter to the errors.
-
-        The ln M of the clusters that are returned is Gaussian about the true one.
-        """
+        """Undo any Eddington correction, and add the intrinsic scatter: ln M is then Gaussian."""
         mass = clusters.mass_times_h
         if self.eddington_corrected:
             ln_listed = np.log(clusters.mass(self.fiducial.h))
@@ -110,11 +102,7 @@ def require_scatter(name: str, value: object) -> None:
 def require_scorable(
     listed: Catalogue, observed: Catalogue, lightest: float = MASS_RANGE[0]
 ) -> None:
-    """Refuse a cluster whose observed mass owes more to its error than to the data.
-
-    The clusters are given before and after `MassConventions.observed`. `lightest` is the lowest
-    mass that the models cover, in Msun.
-    """
+    """Refuse an `observed` mass below `lightest` Msun, or that owes most to its `listed` error."""
     listed.rows.require(
         (observed.fractional_error <= MAX_SCATTER) & (observed.mass(0.7) > lightest),
         f"the mass must exceed both its error and {lightest:g} Msun. "

@@ -41,24 +41,16 @@ class Detections(Measurements):
     def from_arrays(
         cls, signal: ArrayLike, z: ArrayLike, area_deg2: float, z_error: ArrayLike = 0.0
     ) -> "Detections":
-        """Make the detections of a uniform survey, without a file.
+        """Make the detections of a uniform survey of `area_deg2` square degrees, without a file.
 
-        Parameters
-        ----------
-        signal, z, z_error : array_like, shape (cluster,)
-            The signal is over its noise.
-        area_deg2 : float
-            The area of the survey, in square degrees.
+        `signal`, which is over its noise, `z` and `z_error` have an entry for each cluster.
         """
-        signal, z, z_error = np.broadcast_arrays(
-            np.atleast_1d(positive("signal", signal)),
-            positive("z", z),
-            positive("z_error", z_error, or_zero=True),
-        )
+        signal, z = np.atleast_1d(positive("signal", signal)), positive("z", z)
+        z_error = positive("z_error", z_error, or_zero=True)
+        signal, z, z_error = np.broadcast_arrays(signal, z, z_error)
         rows, fields = Rows.counting(len(z)), Fields.uniform(area_deg2)
-        return replace(
-            cls.exact(rows, signal, np.ones(len(z)), z, fields, Signal()), z_error=z_error
-        )
+        exact = cls.exact(rows, signal, np.ones(len(z)), z, fields, Signal())
+        return replace(exact, z_error=z_error)
 
     def matching(self, others: Listing) -> tuple[Array, "Detections"]:
         """Find some clusters among the confirmed detections: -1 for each miss, and those found."""

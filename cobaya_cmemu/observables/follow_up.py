@@ -113,8 +113,6 @@ class FollowUp:
         """Return the columns of a table of these masses."""
         h_power = np.ravel(self.scale.h_power)
         mass, error = np.array([self.mass, self.error]) * self.scale.conventions.fiducial.h**h_power
-        unit: dict[str, ArrayLike] = {
-            "mdef": self.scale.mdef,
-            "mass_unit": np.where(h_power, "Msun/h", "Msun"),
-        }
-        return {"name": self.rows.names, "z": self.z, "mass": mass, "mass_err": error, **unit}
+        measured = {"mass": mass, "mass_err": error, "mdef": self.scale.mdef}
+        unit = np.where(h_power, "Msun/h", "Msun")
+        return {"name": self.rows.names, "z": self.z, **measured, "mass_unit": unit}

@@ -37,9 +37,8 @@ class MassParameters(RelationParameters):
 
     def __post_init__(self) -> None:
         positive_parameter("mass_bias", self.mass_bias)
-        require_relation(
-            "1 + mass_bias_slope", 1 + self.mass_bias_slope, "mass_scatter", self.mass_scatter
-        )
+        slope = 1 + self.mass_bias_slope
+        require_relation("1 + mass_bias_slope", slope, "mass_scatter", self.mass_scatter)
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,9 +57,8 @@ class CatalogueMass(Observable[MassParameters]):
         """Return the measurements of some clusters, whose Eddington correction has been undone."""
         value = np.log(clusters.mass(self.conventions.fiducial.h))
         error = np.maximum(clusters.fractional_error, MIN_SCATTER)
-        return Measurements.exact(
-            clusters.rows, value, error, clusters.z, Fields.uniform(area_deg2), self
-        )
+        fields = Fields.uniform(area_deg2)
+        return Measurements.exact(clusters.rows, value, error, clusters.z, fields, self)
 
     @property
     def parameters(self) -> type[MassParameters]:
@@ -94,9 +92,8 @@ class CatalogueMass(Observable[MassParameters]):
 
     def cuts(self, thresholds: Array, error: Array | None, nodes_per_sd: int) -> Nodes:
         """Return cuts in y that are Gaussian about each threshold."""
-        return self.likelihood_rule(
-            thresholds, np.array([self.scatter]) if error is None else error, nodes_per_sd
-        )
+        error = np.array([self.scatter]) if error is None else error
+        return self.likelihood_rule(thresholds, error, nodes_per_sd)
 
     def as_gaussians(self, value: Array, error: Array) -> tuple[Nodes, Array]:
         """Return the one Gaussian of each cluster."""
@@ -112,11 +109,9 @@ class CatalogueMass(Observable[MassParameters]):
 
     def of_clusters(self, which: Array) -> Self:
         """Return the observable of the clusters at a numpy index."""
-        return (
-            replace(self, h_power=self.h_power[which])
-            if isinstance(self.h_power, np.ndarray)
-            else self
-        )
+        if not isinstance(self.h_power, np.ndarray):
+            return self
+        return replace(self, h_power=self.h_power[which])
 
     def shown(self, value: Array) -> Array:
         """Return the masses in Msun."""

@@ -75,10 +75,8 @@ def _neighbours(ours: Listing, theirs: Listing) -> tuple[Array, Array]:
     placed = [np.flatnonzero(~np.isnan(dec)) for _, dec, _ in positions]
     if not all(map(len, placed)):
         return np.zeros((2, 0), int), np.zeros(0)
-    places = (
-        SkyCoord(ra[some], dec[some], unit="deg")
-        for (ra, dec, _), some in zip(positions, placed, strict=True)
-    )
+    both = zip(positions, placed, strict=True)
+    places = (SkyCoord(ra[some], dec[some], unit="deg") for (ra, dec, _), some in both)
     first, second, separation, _ = search_around_sky(*places, 2 * _ROUGH * units.deg)
     pairs = np.array([placed[0][first], placed[1][second]])
     on_sky = separation.deg / (positions[0][2][pairs[0]] + positions[1][2][pairs[1]])
@@ -125,15 +123,11 @@ def _is_serial(rows: Rows) -> Array:
     parts = [_NUMBERED.fullmatch(key) for key in rows.keys]
     sizes = Counter(found[1] for found in parts if found)
     length = rows.numbers.max(initial=0)
-    return np.array(
-        [
-            not found[1] or int(found[2]) <= max(length, 10 * sizes[found[1]])
-            if found
-            else len(key) < 3
-            for key, found in zip(rows.keys, parts, strict=True)
-        ],
-        bool,
-    )
+    serial = np.array([len(key) < 3 for key in rows.keys], bool)
+    for row, found in enumerate(parts):
+        if found:
+            serial[row] = not found[1] or int(found[2]) <= max(length, 10 * sizes[found[1]])
+    return serial
 
 
 def in_both(ours: Listing, theirs: Listing) -> Array:

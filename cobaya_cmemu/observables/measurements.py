@@ -72,20 +72,14 @@ class Measurements:
         """Return the clusters at the numpy index `which`."""
         columns = {name: getattr(self, name)[which] for name in _BY_CLUSTER}
         truth = None if self.truth is None else self.truth[which]
-        return replace(
-            self,
-            rows=self.rows.take(which),
-            truth=truth,
-            observable=self.observable.of_clusters(which),
-            **columns,
-        )
+        rows, observable = self.rows.take(which), self.observable.of_clusters(which)
+        return replace(self, rows=rows, truth=truth, observable=observable, **columns)
 
     @staticmethod
     def joined(parts: Sequence["Measurements"]) -> "Measurements":
         """Return the clusters of all the windows of one mock."""
-        columns: dict[str, Any] = {
-            k: np.concatenate([vars(x)[k] for x in parts]) for k in (*_BY_CLUSTER, "truth")
-        }
+        keys = (*_BY_CLUSTER, "truth")
+        columns: dict[str, Any] = {k: np.concatenate([vars(x)[k] for x in parts]) for k in keys}
         names = [name for each in parts for name in each.rows.names]
         return replace(parts[0], rows=Rows.counting(len(names), names, "the mock"), **columns)
 
@@ -124,9 +118,8 @@ class Measurements:
         """Return the factor on the scatter of that `relation` at each ln M. It may be a plain 1."""
         if not self.observable.varying_scatter:
             return np.ones(())
-        return self.observable.scatter_factor(
-            cosmo, z[:, None], field[:, None], parameters, ln_mass
-        )
+        z, field = z[:, None], field[:, None]
+        return self.observable.scatter_factor(cosmo, z, field, parameters, ln_mass)
 
     def scaling(self, cosmo: Cosmology, parameters: RelationParameters) -> Scaling:
         """Return the `relation` of each cluster. The first field stands for an unknown one."""
@@ -245,9 +238,7 @@ class Measurements:
         """Return a different confirmed cluster for each z and value, by default twice the least."""
         mock, chosen = self.take(self.confirmed), list[int]()
         if len(mock) < len(z):
-            raise InputError(
-                "The mock survey has too few clusters to follow up. Lower its threshold."
-            )
+            raise InputError("The mock has too few clusters to follow up. Lower its threshold.")
         for own_z, own_value in np.broadcast(z, 2 * mock.value.min() if value is None else value):
             distance = np.hypot(mock.z - own_z, np.log(mock.value / own_value) / 3)
             distance[chosen] = np.inf

@@ -38,10 +38,7 @@ class Scaling(Protocol):
 
 
 class PowerLaw(NamedTuple):
-    """The relation y = intercept + slope ln(M / Msun) + Normal(0, scatter).
-
-    The intercept has the shape (z, 1). The slope is a number, or has that shape too.
-    """
+    """y = intercept + slope ln(M / Msun) + Normal(0, scatter). Its arrays have the shape (z, 1)."""
 
     intercept: Array
     slope: Array | float
@@ -84,10 +81,8 @@ class Deepened(NamedTuple):
 def require_relation(slope_name: str, slope: float, scatter_name: str, scatter: float) -> None:
     """Refuse a slope or a scatter that the integrals are not built for, by the user's names."""
     positive_parameter(scatter_name, scatter, or_zero=True)
-    for name, value, low, high in (
-        (slope_name, slope, 0.2, 5),
-        (scatter_name, scatter, 0, MAX_SCATTER),
-    ):
+    limits = (slope_name, slope, 0.2, 5), (scatter_name, scatter, 0, MAX_SCATTER)
+    for name, value, low, high in limits:
         if not low <= value <= high:
             raise OutOfRange(f"{name} = {value:.6g} is outside its range, {low:g} to {high:g}.")
 

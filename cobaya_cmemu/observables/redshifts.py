@@ -24,8 +24,7 @@ from ..numerics.arrays import Array
 _KIND_EDGES, _QUANTILES = 0.004 * 2.0 ** np.arange(6), 8
 # Their shares are constant in groups of at least so many clusters that are neighbours in z.
 _GROUP_SIZE, _MOST_GROUPS = 100, 24
-# They are estimated in cells this wide in z, and the number of all clusters is smooth over the
-# next.
+# They are estimated in cells this wide in z. The number of all clusters is smooth over the next.
 _CELL, _SMOOTH, _ITERATIONS = 0.02, 0.15, 150
 _FEWEST_FOR_TREND = 10
 # A measured redshift is hardly ever this many errors above the true one, and so beyond the
@@ -94,9 +93,8 @@ class RedshiftErrors:
         """
         edges = np.arange(0, Z_MAX + _CELL / 2, _CELL)
         true_z, measured_edges = edges[1:] - _CELL / 2, edges.clip(z.min() - 1e-6, z.max() + 1e-6)
-        blurring = np.diff(
-            [self._below(each, true_z, measured_edges, _CELL / 9) for each in self.scales]
-        )
+        below = [self._below(each, true_z, measured_edges, _CELL / 9) for each in self.scales]
+        blurring = np.diff(below)
         seen = np.array([np.histogram(z[kind == each], edges)[0] for each in range(len(blurring))])
         levels = np.linspace(0, 1, min(len(z) // _GROUP_SIZE, _MOST_GROUPS) + 1)[1:-1]
         firsts = np.union1d(0, np.searchsorted(true_z, np.quantile(z, levels).clip(max=true_z[-1])))

@@ -60,11 +60,8 @@ class FunctionScaling:
             raise InputError(f"The relation reaches {-_LN_ZERO:g}. It must give ln of the signal.")
         # A failure at the start of the grid matters only if the first good value is needed.
         first = np.where(highest > _LN_ZERO, highest, -_LN_ZERO).min(axis=1, keepdims=True)
-        level = np.where(
-            undefined[:, :-1] | (first == -_LN_ZERO),
-            np.maximum(highest[:, 1:], first),
-            highest[:, 1:],
-        )
+        at_start = undefined[:, :-1] | (first == -_LN_ZERO)
+        level = np.where(at_start, np.maximum(highest[:, 1:], first), highest[:, 1:])
         matters = failed & (level > lowest) & (_LN_HEAVIEST - self.z > _LN_MASS[1:])
         if matters.any():
             row, column = np.argwhere(matters)[0]

@@ -24,18 +24,10 @@ from ..numerics.quadrature import Nodes, gauss_legendre
 from ..user_functions import Function, UserFunction
 from .completeness import Completeness
 from .noise import ListedErrors, Noise, PoissonNoise, UnitNoise
-from .observable import (
-    Labels,
-    Observable,
-    PowerLaw,
-    RelationParameters,
-    Scaling,
-    require_relation,
-)
+from .observable import Labels, Observable, PowerLaw, RelationParameters, Scaling, require_relation
 from .relations import FunctionScaling, parameter_class
 
-# Unless the noise is that of a signal-to-noise ratio, true signals end at this share of the
-# threshold.
+# True signals end at this share of the threshold, except for a signal-to-noise ratio.
 _LEAST_SHARE = 0.1
 
 
@@ -58,17 +50,9 @@ class ScatterParameters(RelationParameters):
 
 @dataclass(frozen=True)
 class SignalParameters(RelationParameters):
-    """The relation between signal and mass.
+    """The relation between signal and mass, whose fields are A, B, C and D in turn.
 
-    Attributes
-    ----------
-    signal_amplitude, signal_slope, signal_evolution, signal_scatter : float
-        A, B, C and D.
-
-    Raises
-    ------
-    OutOfRange
-        If the signal would hardly rise with mass, or a scale is not positive.
+    It raises `OutOfRange` if the signal would hardly rise with mass, or a scale is not positive.
     """
 
     signal_amplitude: float
@@ -215,9 +199,8 @@ class Signal(Observable[SignalParameters]):
     def likelihood_rule(self, value: Array, error: Array, nodes_per_sd: int) -> Nodes:
         """Return each detection's rule for Integral dy p(value | y), above the least zeta."""
         y, weights = self._about(value, error, nodes_per_sd)
-        return Nodes(
-            y, weights * self.noise_model.density(value[:, None], error[:, None], np.exp(y))
-        )
+        density = self.noise_model.density(value[:, None], error[:, None], np.exp(y))
+        return Nodes(y, weights * density)
 
     def cuts(self, thresholds: Array, error: Array | None, nodes_per_sd: int) -> Nodes:
         """Return the chance of detection, which jumps at the least zeta and then rises smoothly."""

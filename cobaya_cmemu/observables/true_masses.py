@@ -49,11 +49,7 @@ class SurveyPoint(NamedTuple):
 
 
 class Summary(NamedTuple):
-    """The posterior of each cluster's true ln(M / Msun).
-
-    It has a mean `centre` and a standard deviation `width`. The `nodes` are evenly spaced in ln M,
-    with the shape (cluster, node), and `weights` holds the share of the posterior at each.
-    """
+    """Each true ln(M / Msun): its mean, its sd, and its shares at even (cluster, node) nodes."""
 
     centre: Array
     width: Array
