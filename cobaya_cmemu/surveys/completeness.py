@@ -47,9 +47,8 @@ def _chances(spacings: Array) -> Array:
         last = np.round(share * count).astype(int)
         first = count - last
         ratio = (total[count] - total[first]) / last / (total[first] / first + 1e-100)
-        chance[FEWEST:] = np.minimum(
-            chance[FEWEST:], fdtrc(2 * last, 2 * first, ratio / _TOLERATED)
-        )
+        of_share = fdtrc(2 * last, 2 * first, ratio / _TOLERATED)
+        chance[FEWEST:] = np.minimum(chance[FEWEST:], of_share)
     return chance
 
 
@@ -156,9 +155,8 @@ def require_fields_filled(detections: Measurements) -> None:
     power = min(0.55 / (np.log(over_weakest).mean() + 1e-9), 2)
     # The least depth at which each detection would still pass the threshold.
     needed = fields.depth[index] / over_weakest
-    for number, (name, area, depth) in enumerate(
-        zip(fields.names, fields.area_deg2, fields.depth, strict=True)
-    ):
+    for number, name in enumerate(fields.names):
+        area, depth = fields.area_deg2[number], fields.depth[number]
         elsewhere = (confirmed & (index != number) & (needed <= depth)).sum()
         areas = fields.area_deg2 * np.minimum(fields.depth / depth, 1) ** power
         other_area = np.delete(areas, number).sum()

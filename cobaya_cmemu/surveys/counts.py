@@ -33,11 +33,7 @@ from .windows import Window
 
 @dataclass(frozen=True)
 class Score:
-    """A survey's ln L at one point, with two figures for each window.
-
-    `expected` is the number of real clusters above its threshold, and `tail_probability` is the
-    chance of at least as many detections as were seen.
-    """
+    """A survey's ln L at one point, and each window's Lambda and chance of at least its count."""
 
     ln_likelihood: float
     expected: list[float]
@@ -61,9 +57,8 @@ class CountsLikelihood:
         choices.require_integrable()
         self.choices, self.area_deg2 = choices, windows[0].clusters.fields.whole_area
         self.windows = [replace(each, sample_variance=sample_variance) for each in windows]
-        numbers = [
-            [i for i, x in enumerate(scales) if x == scale] for scale in dict.fromkeys(scales)
-        ]
+        distinct = dict.fromkeys(scales)
+        numbers = [[i for i, x in enumerate(scales) if x == scale] for scale in distinct]
         self._groups = [WindowGroup([self.windows[i] for i in each], choices) for each in numbers]
         # The groups list the windows in another order.
         self._grouped = [self.windows[i] for each in numbers for i in each]
@@ -76,17 +71,8 @@ class CountsLikelihood:
     def score(self, abundance: HaloAbundance, parameters: RelationParameters) -> Score:
         """Compute ln L and each window's counts. It is fastest if the cosmology was seen lately.
 
-        Parameters
-        ----------
-        abundance : HaloAbundance
-            The mass function, which carries the trial cosmology and f_NL.
-        parameters : MassParameters or SignalParameters
-            The relation between the measured values and mass.
-
-        Raises
-        ------
-        OutOfRange
-            If the clusters' true masses are outside the range of the models.
+        `abundance` carries the trial cosmology and f_NL, and `parameters` relate the measured
+        values to mass. True masses outside the range of the models raise `OutOfRange`.
         """
         fit = self._budget.fit(abundance, parameters)
         totals = [total for group in self._groups for total in group.all_haloes(abundance)]
@@ -102,22 +88,14 @@ class CountsLikelihood:
             # A variance of the expected number enters as a negative 1/N.
             inverse -= fit.variances[number] * (fit.expected[number] / (listed + 1e-300)) ** 2
             tails.append(float(at_least(listed, k, inverse)) if k else 1.0)
-        return Score(
-            ln_likelihood, *([each[i] for i in self._order] for each in (fit.expected, tails))
-        )
+        expected = [fit.expected[i] for i in self._order]
+        return Score(ln_likelihood, expected, [tails[i] for i in self._order])
 
     def ln_likelihood(self, cosmo: Cosmology, f_NL: float = 0.0, **parameters: float) -> float:
-        """Compute ln L, with the default concentrations.
+        """Compute ln L for a `Cosmology` and f_NL (local, CMB convention), with the default c.
 
-        Parameters
-        ----------
-        cosmo : Cosmology
-            The trial cosmology.
-        f_NL : float
-            The amplitude of local non-Gaussianity, in the CMB convention.
-        **parameters : float
-            The parameters of the relation to mass, such as `signal_amplitude`, and any term of
-            the fit's error that is not to be integrated out, such as `abundance_bias`.
+        The `parameters` are those of the relation to mass, such as `signal_amplitude`, and any term
+        of the fit's error that is not to be integrated out, such as `abundance_bias`.
         """
         given = {name: parameters.pop(name) for name in ERROR_TERMS if name in parameters}
         abundance = HaloAbundance(cosmo, self.choices).with_parameters(f_NL=f_NL, **given)

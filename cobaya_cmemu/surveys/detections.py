@@ -87,29 +87,24 @@ def _require_sound(window: Window, signal: Signal, cut: float) -> None:
             f"A threshold of {cut:g} is inside the noise. It must be above {least:.3g}. If the "
             "signal is not over its noise, give a column signal_err, or the option noise."
         )
-    if (
-        signal.noise == "signal_err"
-        and (typical := np.median(noise.errors_at(np.array([cut])))) > cut / 2
-    ):
+    typical = np.median(noise.errors_at(np.array([cut])))
+    if signal.noise == "signal_err" and typical > cut / 2:
         raise InputError(
             f"A threshold of {cut:g} is inside the noise, since signal_err is about {typical:.3g} "
             "there. Give it in the unit of the signal, or raise the threshold."
         )
     if not (window.sharp or window.scored_share.any()):
+        low, high = window.z_edges
         raise InputError(
             f"No cluster beyond z = {window.confirmation.steps[-1]:g} is confirmed, so the window "
-            "from z = {:g} to {:g} can hold none. Check z_edges and z_limit.".format(
-                *window.z_edges
-            )
+            f"from z = {low:g} to {high:g} can hold none. Check z_edges and z_limit."
         )
     if (table := signal.completeness) is None:
         require_no_gap(window, np.log(clusters.value), math.log(cut))
     elif not table.of_true_signal:
         listed = table(clusters.value, clusters.typical_z)
-        clusters.rows.require(
-            (listed > 1e-6) | ~clusters.confirmed,
-            "it is listed, but the completeness is 0 at its signal and redshift.",
-        )
+        problem = "it is listed, but the completeness is 0 at its signal and redshift."
+        clusters.rows.require((listed > 1e-6) | ~clusters.confirmed, problem)
     require_fields_filled(clusters)
 
 
@@ -123,19 +118,10 @@ class DetectionsLikelihood(CountsLikelihood):
     z_edges : sequence of float
         The edges of one or more windows in measured redshift. Candidates that have no redshift
         count in the window that holds the deepest of their limits.
-    threshold : float or sequence of float, optional
-        Score every detection with at least this signal, in every window or in each.
-    top : int or sequence of int, optional
-        Or score this many of the strongest.
+    threshold, top, sample_variance, z_scatter, z_limit
+        As in ExtremeDetections.yaml. Give either `threshold` or `top`, for all windows or for each.
     choices : MassFunctionModel, optional
         The mass function, and its correction for f_NL.
-    sample_variance : bool
-        Whether large-scale structure varies the counts of each slice of redshift.
-    z_scatter : float, optional
-        The error over 1 + z of the redshifts of clusters that are not listed. By default they have
-        the errors of the listed ones.
-    z_limit : float, optional
-        How far the follow-up confirms clusters, if no detection gives a limit.
     z_max : float
         The highest redshift that the concentration model covers.
 
@@ -165,38 +151,24 @@ class DetectionsLikelihood(CountsLikelihood):
     ) -> None:
         choices, edges = choices or MassFunctionModel(), redshift_windows(z_edges)
         sky_fraction(detections.fields.whole_area)
-        cuts = zip(
-            by_window("threshold", threshold, len(edges)),
-            by_window("top", top, len(edges)),
-            strict=True,
-        )
-        chosen = [
-            _scored(detections, each, edges[-1][1], *cut)
-            for each, cut in zip(edges, cuts, strict=True)
-        ]
+        thresholds = by_window("threshold", threshold, len(edges))
+        cuts = zip(edges, thresholds, by_window("top", top, len(edges)), strict=True)
+        chosen = [_scored(detections, each, edges[-1][1], *cut) for each, *cut in cuts]
         require_scorable_number(sum(len(each.clusters) for each in chosen))
         lowest = min(each.threshold for each in chosen)
         strong = detections.take(detections.value >= lowest)
         signal = detections.observable.for_catalogue(strong.value, strong.error, lowest)
-        self.detections, confirmation = (
-            replace(detections, observable=signal),
-            _confirmation(strong, z_limit),
-        )
+        self.detections = replace(detections, observable=signal)
+        confirmation = _confirmation(strong, z_limit)
         errors = _redshift_errors(strong, z_scatter, confirmation)
         z_max = max(min(z_max, choices.fit.z_max), edges[-1][1])
-        windows = [
-            replace(
-                each,
-                clusters=replace(each.clusters, observable=signal),
-                # A whole number stands for the values within half a unit of it.
-                threshold=math.ceil(each.threshold) - 0.5 if signal.spacing else each.threshold,
-                errors=errors,
-                confirmation=confirmation,
-                z_max=z_max,
-            )
-            for each in chosen
-        ]
-        for window, as_given in zip(windows, chosen, strict=True):
-            _require_sound(window, signal, as_given.threshold)
+        windows = []
+        for given in chosen:
+            clusters = replace(given.clusters, observable=signal)
+            # A whole number stands for the values within half a unit of it.
+            cut = math.ceil(given.threshold) - 0.5 if signal.spacing else given.threshold
+            window = replace(given, clusters=clusters, threshold=cut)
+            windows.append(replace(window, errors=errors, confirmation=confirmation, z_max=z_max))
+            _require_sound(windows[-1], signal, given.threshold)
         areas = [each.clusters.fields.area_deg2.tobytes() for each in windows]
         super().__init__(windows, areas, choices, boolean("sample_variance", sample_variance))

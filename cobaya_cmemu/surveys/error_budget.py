@@ -120,10 +120,8 @@ class ErrorBudget:
         number, first = len(self._first_modes) - 1, self._first_modes[-1]
         modes = first + np.arange(len(layout.counts)) if layout.slices else np.full(1, -1)
         self._first_modes.append(first + (modes >= 0).sum())
-        chosen = [
-            _Integral(x, number, mode)
-            for x, mode in zip(layout.counts, modes.tolist(), strict=True)
-        ]
+        counts = zip(layout.counts, modes.tolist(), strict=True)
+        chosen = [_Integral(each, number, mode) for each, mode in counts]
         if not len(layout.intensities):
             return chosen
         clusters = window.clusters
@@ -152,9 +150,8 @@ class ErrorBudget:
         term, mode, scaled, z = (np.concatenate(each) for each in zip(*columns, strict=True))
         false_term, ln_false = (np.concatenate(each) for each in zip(*false, strict=True))
         self._used, self._ln_false = np.flatnonzero(term < spare), ln_false[ln_false > -np.inf]
-        self._beyond = np.split(
-            np.flatnonzero(term == spare), np.cumsum([len(x.beyond) for x in self._groups])
-        )
+        ends = np.cumsum([len(group.beyond) for group in self._groups])
+        self._beyond = np.split(np.flatnonzero(term == spare), ends)
         self._owner = np.append(term[self._used], false_term[ln_false > -np.inf])
         design = (mode[:, None] == np.arange(len(self._counts))).astype(float)
         design[:, _BIAS], design[:, _EVOLUTION] = scaled, np.log1p(z) - LN1PZ_PIVOT
@@ -220,9 +217,8 @@ class ErrorBudget:
     ) -> Array:
         tilts = np.array([centre - self._tilt, centre, centre + self._tilt])
         pairs = zip(self._groups, self._rules, strict=True)
-        return np.concatenate(
-            [x.integrals.tilted(rules, abundance, parameters, tilts) for x, rules in pairs]
-        )
+        parts = [x.integrals.tilted(rules, abundance, parameters, tilts) for x, rules in pairs]
+        return np.concatenate(parts)
 
     def _score_all(
         self, abundance: HaloAbundance, parameters: RelationParameters, modes: Array | None = None

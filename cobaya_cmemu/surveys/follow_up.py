@@ -53,9 +53,8 @@ class FollowUpLikelihood:
             masses = self._masses(_without_last(point))
             nodes, weights = masses.summary.nodes, masses.summary.weights
             ln_terms, u = masses.terms(None, nodes, wanted=True)
-            x = self.table.predicted(
-                point.abundance.cosmo, point.follow_ups[-1][1], which, nodes, u
-            )
+            parameters = point.follow_ups[-1][1]
+            x = self.table.predicted(point.abundance.cosmo, parameters, which, nodes, u)
             weights = weights * special.softmax(ln_terms, axis=(0, 1))
             moments.append([(weights * m).sum((0, 1, 3)) for m in (x.mean, x.variance + x.mean**2)])
         mean, square = np.mean(moments, axis=0)
@@ -82,14 +81,11 @@ class FollowUpLikelihood:
         true = [self._masses(each).summary for each in points]
         ln_mass = np.mean([each.centre for each in true], axis=0)
         variance = np.mean([each.width**2 + (each.centre - ln_mass) ** 2 for each in true], axis=0)
-        columns: dict[str, ArrayLike] = {
-            "name": self.table.rows.names,
-            "z": z,
-            "follow-up mass": self.table.mass,
-        }
-        columns |= {"predicted": np.exp(x.mean), "pull [sd]": pulls}
-        columns |= {self.detections.observable.labels.true_mass_column: np.exp(ln_mass)}
-        return Checks(tests, as_rows(columns | {"mass_err": np.exp(ln_mass) * np.sqrt(variance)}))
+        mass = np.exp(ln_mass)
+        columns: dict[str, ArrayLike] = {"name": self.table.rows.names, "z": z}
+        columns |= {"follow-up mass": self.table.mass, "predicted": np.exp(x.mean)}
+        columns |= {"pull [sd]": pulls, self.detections.observable.labels.true_mass_column: mass}
+        return Checks(tests, as_rows(columns | {"mass_err": mass * np.sqrt(variance)}))
 
     def mock(self, point: SurveyPoint, survey: Measurements, rng: np.random.Generator) -> FollowUp:
         """Move each mass, with its error, to the most alike cluster of a mock `survey`."""

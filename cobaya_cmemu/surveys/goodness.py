@@ -20,7 +20,7 @@ from scipy.interpolate import CubicSpline, PchipInterpolator
 
 from ..checks import Check, Checks, Row, as_rows
 from ..mass_function import HaloAbundance
-from ..numerics.arrays import Array
+from ..numerics.arrays import Array, ArrayLike
 from ..numerics.counting import at_least
 from ..observables.measurements import Measurements
 from ..observables.observable import RelationParameters
@@ -113,10 +113,8 @@ class _Checker:
         self._to_measured = (dz * confirmed)[:, None] * (below - below[:, :1])
         self._to_candidates, self._cell_z = dz * (1 - confirmed), z
         self._row_z = np.linspace(z[0] ** 0.5, z[-1] ** 0.5, window.detail * _REDSHIFT_ROWS) ** 2
-        sums = [
-            window.above(self.values, nodes_per_sd),
-            window.per_redshift(self._row_z, nodes_per_sd),
-        ]
+        by_value = window.above(self.values, nodes_per_sd)
+        sums = [by_value, window.per_redshift(self._row_z, nodes_per_sd)]
         self._sizes = np.cumsum([len(each.z) for each in sums])
         if (clusters.field_index >= 0).any():
             field = np.arange(len(clusters.fields.names))
@@ -131,24 +129,13 @@ class _Checker:
 
         The rareness follows from the density of stronger clusters at each one's measured redshift.
         """
-        choices, rules = (
-            points[0].abundance.choices,
-            replace(self.window, clusters=clusters).redshift_rules(),
-        )
-        nodes_per_sd, order = (
-            Resolution.suited_to(choices).nodes_per_sd,
-            np.concatenate([x[0] for x in rules]),
-        )
-        sums = [
-            Sums(
-                clusters.take(some).own_selection(nodes_per_sd),
-                z,
-                dz,
-                True,
-                field=clusters.field_index[some],
-            )
-            for some, z, dz in rules
-        ]
+        choices, sums = points[0].abundance.choices, []
+        nodes_per_sd = Resolution.suited_to(choices).nodes_per_sd
+        rules = replace(self.window, clusters=clusters).redshift_rules()
+        order = np.concatenate([some for some, _, _ in rules])
+        for some, z, dz in rules:
+            cuts = clusters.take(some).own_selection(nodes_per_sd)
+            sums.append(Sums(cuts, z, dz, above=True, field=clusters.field_index[some]))
         stronger, inference = Integrals(clusters, sums, choices), MassInference(clusters)
         total = np.zeros((3, len(clusters)))
         for abundance, parameters, *_ in points:
@@ -164,16 +151,11 @@ class _Checker:
         """Count the real clusters by value, by cell and by field."""
         found = np.exp(self._integrals(abundance, parameters)) + 1e-300
         above, per_z, by_field = np.split(found, self._sizes)
-        ln_per_z2 = PchipInterpolator(np.log(self._row_z), np.log(per_z / self._row_z**2))(
-            np.log(self._cell_z)
-        )
-        return [above, np.exp(ln_per_z2) * self._cell_z**2, by_field]
+        ln_per_z2 = PchipInterpolator(np.log(self._row_z), np.log(per_z / self._row_z**2))
+        return [above, np.exp(ln_per_z2(np.log(self._cell_z))) * self._cell_z**2, by_field]
 
     def _at_clusters(self, above: Array) -> Array:
-        """Interpolate the number above each value to the clusters' own values.
-
-        Clusters that tie at a whole number share out the range that it stands for.
-        """
+        """Interpolate the number above to each cluster's value. Ties share out their range."""
         clusters = self.window.clusters
         scale = np.log if clusters.observable.labels.logarithmic else np.asarray
         sides = clusters.value + clusters.observable.spacing * np.array([[-0.5], [0.5]])
@@ -269,18 +251,15 @@ def check_window(
 def _cluster_rows(check: WindowCheck) -> list[Row]:
     clusters, mass = check.window.clusters, np.exp(check.ln_mass)
     observable = clusters.observable
-    return as_rows(
-        {
-            "name": clusters.rows.names,
-            "z": clusters.z,
-            observable.labels.column: observable.shown(clusters.value),
-            observable.labels.true_mass_column: mass,
-            "mass_err": mass * check.ln_mass_error,
-            "mdef": [observable.mdef] * len(clusters),
-            "rareness p": check.rareness,
-            "rank p": check.rank_p_value,
-        }
-    )
+    columns: dict[str, ArrayLike] = {
+        "name": clusters.rows.names,
+        "z": clusters.z,
+        observable.labels.column: observable.shown(clusters.value),
+        observable.labels.true_mass_column: mass,
+        "mass_err": mass * check.ln_mass_error,
+        "mdef": [observable.mdef] * len(clusters),
+    }
+    return as_rows(columns | {"rareness p": check.rareness, "rank p": check.rank_p_value})
 
 
 def summarise(checks: Sequence[WindowCheck]) -> Checks:

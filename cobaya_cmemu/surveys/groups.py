@@ -44,9 +44,8 @@ class WindowGroup:
         nodes_per_sd = Resolution.suited_to(choices).nodes_per_sd
         self.layouts = [self._lay_out(number, nodes_per_sd) for number in range(len(windows))]
         # A model that ends early leaves out the clusters past its end, so those must be few.
-        self._cut_short = [
-            x for x in windows if x.z_max < Z_MAX and not x.sharp and x.scored_share[-1]
-        ]
+        early = (each for each in windows if each.z_max < Z_MAX and not each.sharp)
+        self._cut_short = [each for each in early if each.scored_share[-1]]
         ends = [each.per_redshift(np.array([each.z_max]), nodes_per_sd) for each in self._cut_short]
         self.beyond = self._add(ends, 0)
         self.integrals = Integrals(windows[0].clusters, self._sums, choices)
@@ -55,9 +54,8 @@ class WindowGroup:
         for window, layout in zip(windows, self.layouts, strict=True):
             if len(layout.intensities):
                 # Only a candidate with no redshift can be false.
-                false_rates[layout.intensities] = (
-                    window.clusters.false_rate() * ~window.clusters.confirmed
-                )
+                candidates = ~window.clusters.confirmed
+                false_rates[layout.intensities] = window.clusters.false_rate() * candidates
         with np.errstate(divide="ignore"):
             self.ln_false_rates = np.log(false_rates)
         self._intensities = np.sort(np.concatenate([each.intensities for each in self.layouts]))
@@ -72,9 +70,8 @@ class WindowGroup:
 
     def _lay_out(self, number: int, nodes_per_sd: int) -> Layout:
         window, slices, intensities = self.windows[number], None, np.zeros(0, int)
-        (count,) = counts = self._add(
-            [window.above(np.array([window.threshold]), nodes_per_sd)], number
-        )
+        whole = window.above(np.array([window.threshold]), nodes_per_sd)
+        (count,) = counts = self._add([whole], number)
         if window.sample_variance:
             slices = Slices.of(window)
             parts = [window.above_at(*each, nodes_per_sd) for each in slices.rules]

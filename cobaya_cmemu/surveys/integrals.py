@@ -85,9 +85,8 @@ class Integrals:
     ) -> None:
         self._survey, observable = measurements, measurements.observable
         self._definition, resolution = measurements.definition, Resolution.suited_to(choices)
-        self._y = EvenGrid.spanning(
-            sums, observable.step(measurements.error) / resolution.refinement
-        )
+        step = observable.step(measurements.error) / resolution.refinement
+        self._y = EvenGrid.spanning(sums, step)
         self.rules, self.row_z, interpolated = Rules.of(
             sums, self._y, resolution.ln1pz_step, observable.steep_nearby
         )
@@ -143,12 +142,12 @@ class Integrals:
         both = np.stack([grid.gaussian, grid.gaussian * inside], axis=1)
         whole, kept = self._add_up(grid, both).T
         if not (kept >= whole + math.log1p(-UNCOVERED_SHARE)).all():
+            low, high = np.exp(covered)
             raise OutOfRange(
                 "The true masses of these clusters reach outside the range of the models, "
-                "{:.3g} to {:.3g} Msun".format(*np.exp(covered))
-                + f" ({self._definition.name}). Check the units and the parameters of the "
-                "relation to mass. If they are right, use a concentration model that reaches "
-                "further."
+                f"{low:.3g} to {high:.3g} Msun ({self._definition.name}). Check the units and the "
+                "parameters of the relation to mass. If they are right, use a concentration model "
+                "that reaches further."
             )
 
     def _coefficients(self, grid: _Grid, haloes: Array) -> Array:
@@ -207,10 +206,7 @@ class Integrals:
         return self._by_node(rules, grid, haloes * powers)
 
     def all_haloes(self, cosmo: Cosmology, table: GaussianTable) -> Array:
-        """Count the Gaussian haloes of any mass at each row, per square degree and z, over z^2.
-
-        It is a plain sum, which is good to a few percent.
-        """
+        """Count all Gaussian haloes at each row, per square degree and z, over z^2, to a few %."""
         density, knots = np.exp(table.splines.values[0]), table.splines.knots
         per_volume = (density.sum(axis=1) - density[:, 0] / 2) * (knots[1] - knots[0])
         return per_volume * np.exp(self._ln_volume(cosmo))

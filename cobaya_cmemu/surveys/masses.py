@@ -19,31 +19,15 @@ from .completeness import FEWEST, require_no_gap, require_no_thinning, require_n
 from .counts import CountsLikelihood
 from .windows import Window, by_window, redshift_windows, require_scorable_number
 
+Cut = tuple[Range, int | None, float | None]
+
 
 @dataclass(frozen=True)
 class Survey:
     """Where a catalogue's clusters were sought, and which of them to score.
 
-    Attributes
-    ----------
-    area_deg2 : float
-        The area searched, in square degrees.
-    z_edges : sequence of float
-        The edges of independent redshift windows.
-    top : int or sequence of int, optional
-        How many clusters to score, in every window or in each. It is 1 if there is no threshold.
-    threshold : float or sequence of float, optional
-        In place of `top`, the observed mass above which all are scored, in Msun at the fiducial
-        cosmology. In a sequence, None leaves that window to `top`.
-    statistic : {"exact", "lower_limit"}
-        "lower_limit" is for objects found by chance, which need not be the largest.
-    scatter : float, optional
-        The whole error in ln M of the unlisted clusters, with any intrinsic scatter. By default it
-        is the rms of the scored ones.
-    sample_variance : bool
-        Whether large-scale structure varies the counts of each slice of redshift.
-    check_completeness : bool
-        Whether to refuse a list that thins out towards its smallest scored mass.
+    ExtremeClusters.yaml describes each field. `area_deg2` is in square degrees, `threshold` is in
+    Msun at the fiducial cosmology, and `scatter` is in ln M.
     """
 
     area_deg2: float
@@ -63,12 +47,11 @@ class Survey:
         for name in ("sample_variance", "check_completeness"):
             boolean(name, getattr(self, name))
 
-    def cuts(self) -> list[tuple[Range, int | None, float | None]]:
+    def cuts(self) -> list[Cut]:
         """Return each window's edges, with either its `top` or its threshold in Msun."""
         edges = redshift_windows(self.z_edges)
-        tops, thresholds = (
-            by_window(x, getattr(self, x), len(edges)) for x in ("top", "threshold")
-        )
+        tops = by_window("top", self.top, len(edges))
+        thresholds = by_window("threshold", self.threshold, len(edges))
         for window, (top, threshold) in enumerate(zip(tops, thresholds, strict=True)):
             if threshold is None:
                 tops[window] = count("top", 1 if top is None else top)
@@ -92,9 +75,8 @@ def _ranks(
             "survey ranks its clusters on one scale. Convert them, or use statistic: lower_limit "
             "with top: 1."
         )
-    return observed.converted(
-        mass.clip(*MASS_RANGE), concentration.relation(conventions.fiducial), "vir"
-    )
+    relation = concentration.relation(conventions.fiducial)
+    return observed.converted(mass.clip(*MASS_RANGE), relation, "vir")
 
 
 def _inside(clusters: Catalogue, survey: Survey, edges: Range) -> Catalogue:
@@ -103,15 +85,10 @@ def _inside(clusters: Catalogue, survey: Survey, edges: Range) -> Catalogue:
 
 
 def _scored(
-    inside: Catalogue,
-    observed: Catalogue,
-    survey: Survey,
-    conventions: MassConventions,
-    edges: Range,
-    top: int | None,
-    threshold: float | None,
+    inside: Catalogue, observed: Catalogue, survey: Survey, conventions: MassConventions, cut: Cut
 ) -> Catalogue:
     """Give the observed masses of one window that are scored, in descending order."""
+    edges, top, threshold = cut
     window = "the window from z = {:g} to {:g}".format(*edges)
     if top and len(inside) < top:
         raise InputError(
@@ -120,9 +97,8 @@ def _scored(
         )
     rank = _ranks(observed, conventions, survey.statistic == "lower_limit" and top == 1, window)
     # Ties are broken by the data, so that the order of the rows never matters.
-    order = np.lexsort((inside.fractional_error, inside.z, -rank))[
-        : top or (rank >= threshold).sum()
-    ]
+    size = top or (rank >= threshold).sum()
+    order = np.lexsort((inside.fractional_error, inside.z, -rank))[:size]
     require_scorable(inside.take(order), observed.take(order))
     return observed.take(order)
 
@@ -181,10 +157,7 @@ def mass_windows(
     # Each window's clusters, as they are listed and as they were observed.
     listed = (_inside(clusters, survey, edges) for edges, _, _ in cuts)
     pairs = [(inside, conventions.observed(inside)) for inside in listed]
-    scored = [
-        _scored(inside, observed, survey, conventions, *cut)
-        for (inside, observed), cut in zip(pairs, cuts, strict=True)
-    ]
+    scored = [_scored(*x, survey, conventions, cut) for x, cut in zip(pairs, cuts, strict=True)]
     require_scorable_number(sum(map(len, scored)))
     # An empty window takes its errors, and its scale of mass, from the rest of the catalogue.
     typical = max(scored, key=len) if any(map(len, scored)) else conventions.observed(clusters)
@@ -195,16 +168,14 @@ def mass_windows(
                 "There is no cluster to show how well masses are measured. Set scatter to their "
                 "whole error in ln M, with any intrinsic_scatter."
             )
-        scatter = (
-            np.sqrt(np.mean(like.fractional_error**2)) if survey.scatter is None else survey.scatter
-        )
+        if (scatter := survey.scatter) is None:
+            scatter = np.sqrt(np.mean(like.fractional_error**2))
         scale = (str(like.mdef[0]), int(like.h_power[0])) if len(like) else clusters.default_scale
         observable = CatalogueMass(conventions, *scale, max(scatter, MIN_SCATTER))
         masses = observable.of(own, survey.area_deg2)
         cut = masses.value[-1] if threshold is None else math.log(threshold)
-        windows.append(
-            Window(edges, masses, cut, threshold is None, survey.statistic == "lower_limit")
-        )
+        lower_limit = survey.statistic == "lower_limit"
+        windows.append(Window(edges, masses, cut, threshold is None, lower_limit))
         if survey.check_completeness and survey.statistic == "exact":
             _require_complete(clusters, *pair, observable, windows[-1])
         scales.append((*scale, observable.step(masses.error)))
@@ -214,16 +185,8 @@ def mass_windows(
 class ExtremesLikelihood(CountsLikelihood):
     """The exact likelihood of the largest observed masses in each redshift window of a survey.
 
-    Parameters
-    ----------
-    clusters : Catalogue
-        It may hold more clusters than are scored.
-    survey : Survey
-        Where they were sought, and which to score.
-    conventions : MassConventions
-        What their masses mean.
-    choices : MassFunctionModel, optional
-        The mass function, and its correction for f_NL.
+    The `survey` says which of the `clusters` are scored, and the `conventions` what their masses
+    mean. `choices` is the mass function, with its correction for f_NL.
     """
 
     def __init__(

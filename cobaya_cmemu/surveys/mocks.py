@@ -40,23 +40,15 @@ def _deep_enough(window: Window, top: int, point: SurveyPoint) -> Window:
 
 
 def _structure(
-    window: Window,
-    cosmo: Cosmology,
-    z: Array,
-    ln_virial: Array,
-    detected: Array,
-    rng: np.random.Generator,
-) -> Array:
-    """Draw a factor for each true slice, and give it at each z. The tables are by z and mass."""
+    window: Window, cosmo: Cosmology, z: Array, ln_virial: Array, detected: Array
+) -> tuple[Array, Array]:
+    """Give the variance of ln of each true slice's factor, and the slice of each z."""
     edges, weights = window.true_slice_edges, detected + 1e-300
     own = np.searchsorted(edges, z) - 1
-    powers, number = (
-        np.bincount(own, each.sum(axis=1), len(edges) - 1) + 1e-300
-        for each in (weights * np.exp(BIAS_POWER * ln_virial), weights)
-    )
+    slices, powered = len(edges) - 1, weights * np.exp(BIAS_POWER * ln_virial)
+    powers, number = (np.bincount(own, x.sum(axis=1), slices) + 1e-300 for x in (powered, weights))
     structure = Structure.between(edges, window.clusters.fields.whole_area)
-    variances = structure.ln_variances(cosmo, np.log(powers / number) / BIAS_POWER)
-    return rng.lognormal(-variances / 2, np.sqrt(variances))[own]
+    return structure.ln_variances(cosmo, np.log(powers / number) / BIAS_POWER), own
 
 
 def _chance_of_detection(window: Window, point: SurveyPoint, z: Array, ln_mass: Array) -> Array:
@@ -94,7 +86,8 @@ def _haloes(window: Window, point: SurveyPoint, rng: np.random.Generator) -> tup
     require_scorable_number(int(detected.sum() / 2))
     counts[detected.cumsum(axis=1) <= _NEGLECTED * detected.sum() / _REDSHIFTS] = 0
     if window.sample_variance:
-        counts *= _structure(window, cosmo, z, peaks.ln_mass, detected, rng)[:, None]
+        variances, own = _structure(window, cosmo, z, peaks.ln_mass, detected)
+        counts *= rng.lognormal(-variances / 2, np.sqrt(variances))[own, None]
     if counts.sum() > _MAX_HALOES:
         raise InputError(f"The mock would need {counts.sum():.2g} haloes. Raise the threshold.")
     cells = np.arange(counts.size).repeat(rng.poisson(counts).ravel())
@@ -109,10 +102,8 @@ def draw(
 ) -> Measurements:
     """Draw what a survey finds in a window: enough to rank `top`, or all above its threshold."""
     window = _deep_enough(window, top, point) if top else window
-    haloes = _haloes(window, point, rng)
-    found = window.clusters.observe(
-        point.abundance.cosmo, point.parameters, haloes, window.threshold, rng
-    )
+    cosmo, haloes = point.abundance.cosmo, _haloes(window, point, rng)
+    found = window.clusters.observe(cosmo, point.parameters, haloes, window.threshold, rng)
     found = found.followed_up(window.errors, window.confirmation, rng)
     found = found.take(np.argsort(-found.value, kind="stable"))
     # The tag keeps two mocks from being taken for lists of the same clusters.

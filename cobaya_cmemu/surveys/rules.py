@@ -128,10 +128,8 @@ class Rules:
             row_z += own_z.tolist()
             interpolated += [weights.shape[1] > 1] * len(own_z)
         rows += len(row_z) * rule[:, None]
-        to_nodes = sparse.csr_array(
-            (shares.ravel(), rows.ravel(), np.arange(0, rows.size + 1, 4)),
-            (len(z), len(in_y) * len(row_z)),
-        )
+        starts, shape = np.arange(0, rows.size + 1, 4), (len(z), len(in_y) * len(row_z))
+        to_nodes = sparse.csr_array((shares.ravel(), rows.ravel(), starts), shape)
         to_nodes.eliminate_zeros()
         rules = cls(in_y, field, to_nodes, rule, owner, z, ln_z_weights)
         return rules, np.array(row_z), np.array(interpolated)

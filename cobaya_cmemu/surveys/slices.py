@@ -126,13 +126,10 @@ class Slices:
         # A slice that follow-up never reaches still needs nodes.
         weights += 1e-12 * dz
         nodes = _NODES_IF_BLURRED if window.errors.scales.max() > 0.03 else _NODES_IN_SLICE
-        parts = (
-            (weights[: len(edges) - 1], nodes),
-            (weights[len(edges) - 1 :], _NODES_OF_CANDIDATES),
-        )
+        of_slices, of_candidates = np.split(weights, [len(edges) - 1])
         rules = [
             window.fewer_nodes(np.tile(z, (len(part), 1)), part, count)
-            for part, count in parts
+            for part, count in ((of_slices, nodes), (of_candidates, _NODES_OF_CANDIDATES))
             if len(part)
         ]
         counts = weights * z * z * np.exp(-3 * z)

@@ -1,8 +1,7 @@
 """A redshift window of a survey, and the integrals that score its clusters.
 
 The window is a cut on the measured redshift, so its integrals run over true redshifts beyond both
-edges. With the chance S(z) of `observables.redshifts`, a real cluster at z is scored with the
-chance
+edges. With the S(z) of `observables.redshifts`, a real cluster at z is scored with the chance
 
     P(z) = S(z) P(measured inside the window | z) + [1 - S(z)],
 
@@ -59,12 +58,10 @@ def by_window(name: str, given: Any, windows: int) -> list[Any]:
     return list(given) if np.ndim(given) else [given] * windows
 
 
-def require_scorable_number(number_scored: int) -> None:
-    """Raise `InputError` if `number_scored` clusters are more than the limit."""
-    if number_scored > MAX_SCORED:
-        raise InputError(
-            f"{number_scored} clusters would be scored, past the limit of {MAX_SCORED}."
-        )
+def require_scorable_number(scored: int) -> None:
+    """Raise `InputError` if more clusters would be `scored` than the limit."""
+    if scored > MAX_SCORED:
+        raise InputError(f"{scored} clusters would be scored, past the limit of {MAX_SCORED}.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -180,9 +177,8 @@ class Window:
 
     def false_above(self, thresholds: Array) -> Array:
         """Return the number of false detections that are scored above each of the thresholds."""
-        return self.with_candidates * self.clusters.fields.false_above(thresholds[:, None]).sum(
-            axis=1
-        )
+        by_field = self.clusters.fields.false_above(thresholds[:, None])
+        return self.with_candidates * by_field.sum(axis=1)
 
     def redshift_rules(self) -> list[tuple[Array, Array, Array]]:
         """Return rules for the integral over each cluster's true redshift.
@@ -192,17 +188,13 @@ class Window:
         """
         clusters = self.clusters
         error = np.where(np.isnan(clusters.z), np.inf, clusters.z_error)
-        counts = np.array(list(_NODES_BY_ERROR.values()))[
-            np.searchsorted(list(_NODES_BY_ERROR), error)
-        ]
+        kind = np.searchsorted(list(_NODES_BY_ERROR), error)
+        counts = np.array(list(_NODES_BY_ERROR.values()))[kind]
         groups = {count: np.flatnonzero(counts == count) for count in np.unique(counts)}
         return [(some, *self._rule(clusters.take(some), count)) for count, some in groups.items()]
 
     def intensities(self, nodes_per_sd: int) -> tuple[list[Sums], Array]:
-        """Describe the integrals lambda, and say which cluster each is for.
-
-        lambda is the density of real clusters at the measurements of one cluster.
-        """
+        """Describe the integrals lambda, the intensities, and say which cluster each is for."""
         noise, rules = self.clusters.noise(nodes_per_sd), self.redshift_rules()
         field = self.clusters.field_index
         sums = [
