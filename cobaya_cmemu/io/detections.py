@@ -6,20 +6,24 @@ import numpy as np
 
 from ..errors import InputError, number
 from ..files import FilePath
-from ..numerics.arrays import Array, ArrayLike
+from ..numerics.arrays import Array
 from ..observables.completeness import Completeness
 from ..observables.detections import Detections
 from ..observables.fields import Fields
 from ..observables.signals import Signal
 from .columns import Columns, name_key
+from .profile_tables import is_first
 from .tables import ColumnNames, RowFilter, comparisons_on, read_table
 
+_REQUIRED = ("signal", "z")
 _OPTIONAL = ("name", "ra", "dec", "z_err", "z_limit", "signal_err")
 _SUMS = ("total", "totals", "sum", "all", "overall", "combined")
 
 
-def _is_first(keys: ArrayLike) -> Array:
-    return np.isin(np.arange(np.size(keys)), np.unique(keys, return_index=True)[1])
+def _redshift_bound(table: Columns, key: str, default: float) -> Array | float:
+    if key not in table:
+        return default
+    return np.nan_to_num(table.numbers(key, blank_ok=True), nan=default)
 
 
 def read_fields(path: FilePath, columns: ColumnNames = None) -> Fields:
@@ -39,7 +43,7 @@ def read_fields(path: FilePath, columns: ColumnNames = None) -> Fields:
     if "field" in table:
         names = table.text("field").tolist()
         keys = [name_key(name) for name in names]
-        table.require(_is_first(keys), "field", "is listed twice. Give each field one row.")
+        table.require(is_first(keys), "field", "is listed twice. Give each field one row.")
         problem = "is the sum of the other rows, and no field. Remove it."
         table.require(~np.isin(keys, _SUMS) | (len(keys) == 1), "field", problem)
     if ("alpha" in table) != ("beta" in table):
@@ -47,18 +51,11 @@ def read_fields(path: FilePath, columns: ColumnNames = None) -> Fields:
     depth = np.ones(len(table))
     if "noise" in table:
         depth[area > 0] = 1 / table.take(area > 0).in_unit(None, "noise").positive("noise")
-    first, last = (
-        np.nan_to_num(table.numbers(key, blank_ok=True), nan=default) if key in table else default
-        for key, default in (("z_min", 0.0), ("z_max", np.inf))
-    )
-    return Fields(
-        names,
-        area,
-        table.positive("depth") if "depth" in table else depth,
-        table.positive("alpha", or_zero=True) if "alpha" in table else 0 * ones,
-        table.positive("beta") if "beta" in table else ones,
-        (first, last),
-    )
+    z_range = _redshift_bound(table, "z_min", 0.0), _redshift_bound(table, "z_max", np.inf)
+    depth = table.positive("depth") if "depth" in table else depth
+    alpha = table.positive("alpha", or_zero=True) if "alpha" in table else 0 * ones
+    beta = table.positive("beta") if "beta" in table else ones
+    return Fields(names, area, depth, alpha, beta, z_range)
 
 
 def read_completeness(path: FilePath) -> Completeness:
@@ -99,14 +96,10 @@ def _field_index(table: Columns, fields: Fields) -> Array:
 
 def _require_no_column_of_fields(path: FilePath, columns: ColumnNames, fields: Fields) -> None:
     """Refuse to average over the fields if some other column names them."""
-    table = read_table(
-        path, ["signal", "z"], _OPTIONAL, columns=columns, others=True, may_be_empty=True
-    )
-    known, sample = (
-        set(map(name_key, fields.names)) - {""},
-        table.take(np.arange(len(table))[:1000]),
-    )
-    for label in sample.cells.keys() - {"signal", "z", *_OPTIONAL}:
+    table = read_table(path, _REQUIRED, _OPTIONAL, columns=columns, others=True, may_be_empty=True)
+    known = set(map(name_key, fields.names)) - {""}
+    sample = table.take(np.arange(len(table))[:1000])
+    for label in sample.cells.keys() - {*_REQUIRED, *_OPTIONAL}:
         if len(sample) and known >= set(map(name_key, sample.text(label).tolist())):
             raise InputError(
                 f"{table.path} has no column field, but {label} could be it. Write {{field: "
@@ -193,13 +186,11 @@ def read_detections(
     A blank or zero z marks a candidate. `fields` may be the area of a uniform survey, in square
     degrees. That file also describes the other arguments. There may be no detections.
     """
-    required, optional = ["signal", "z"], [*_OPTIONAL]
-    if not isinstance(fields, Fields):
-        fields = Fields.uniform(fields)
-    elif any(fields.names):
-        optional.append("field")
+    named = isinstance(fields, Fields) and any(fields.names)
+    optional = (*_OPTIONAL, "field") if named else _OPTIONAL
+    fields = fields if isinstance(fields, Fields) else Fields.uniform(fields)
     table = read_table(
-        path, required, optional, columns=columns, select=select, may_be_empty=not select
+        path, _REQUIRED, optional, columns=columns, select=select, may_be_empty=not select
     )
     table, error, observable = _errors(table, observable or Signal())
     if len(set(fields.names)) > 1 and "field" not in {*table.cells, *(columns or ())}:
@@ -218,17 +209,6 @@ def read_detections(
     if "name" in table:
         keys = [name_key(name) or str(row) for row, name in enumerate(table.text("name").tolist())]
         places = np.strings.add(np.array(keys, "T"), np.strings.add(" ", index.astype("T")))
-        table.require(
-            _is_first(places), "name", "is listed twice in one field. Remove one of the rows."
-        )
-    return Detections(
-        table.located,
-        signal,
-        error,
-        z,
-        z_error,
-        limit,
-        index,
-        fields,
-        observable,
-    )
+        problem = "is listed twice in one field. Remove one of the rows."
+        table.require(is_first(places), "name", problem)
+    return Detections(table.located, signal, error, z, z_error, limit, index, fields, observable)

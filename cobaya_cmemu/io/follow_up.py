@@ -55,9 +55,8 @@ def read_follow_up(
     # The error is kept as a share of the mass, so a mass of zero is given a trace.
     mass = np.where(mass, mass, 1e-9 * error)
     z = table.measured("z") if "z" in table else np.full(len(mass), np.nan)
-    return Catalogue(
-        table.located, z, mass * scale, h_power[given], error / mass, definitions[given]
-    )
+    h_power, definitions = h_power[given], definitions[given]
+    return Catalogue(table.located, z, mass * scale, h_power, error / mass, definitions)
 
 
 def among_detections(

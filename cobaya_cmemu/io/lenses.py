@@ -33,10 +33,7 @@ class LensCatalogue:
     def read(
         self, measured: Iterable[str], conventions: MassConventions | None
     ) -> tuple[Columns, ListedMasses | None]:
-        """Read a row for each lens that is `measured`, in the order of their names, and any masses.
-
-        `conventions` says what the masses mean, if the user has said.
-        """
+        """Read a row for each `measured` lens, in the order of their names, and any masses."""
         table = self._rows_of(measured)
         keys, z = [name_key(name) for name in table.text("name").tolist()], table.positive("z")
         kept = {key: row for row, key in enumerate(keys)}
@@ -44,9 +41,8 @@ class LensCatalogue:
         place, masses = {key: lens for lens, key in enumerate(sorted(kept))}, None
         expected = "mass" in table or self.mass_unit or conventions
         if boolean("catalogue_masses", self.catalogue_masses) and expected:
-            has_error = table.has_error("mass_err") or (
-                conventions and conventions.intrinsic_scatter
-            )
+            intrinsic = conventions and conventions.intrinsic_scatter
+            has_error = table.has_error("mass_err") or intrinsic
             if not ("mass" in table and has_error and conventions):
                 raise InputError(
                     f"To use masses from {table.path}, it needs the columns mass and mass_err (see "
@@ -57,9 +53,8 @@ class LensCatalogue:
                 clusters = catalogue.from_table(table.take(listed), self.mdef, self.mass_unit)
                 rows = np.searchsorted(table.rows, clusters.rows.numbers)
                 kept |= {keys[row]: row for row in rows}
-                masses = ListedMasses(
-                    np.array([place[keys[row]] for row in rows]), clusters, conventions
-                )
+                lenses = np.array([place[keys[row]] for row in rows])
+                masses = ListedMasses(lenses, clusters, conventions)
         return table.take(np.array([kept[key] for key in place])), masses
 
     def names(self) -> list[str]:
@@ -101,11 +96,10 @@ def write_lenses(
     if likelihood.mass_spread is not None:
         lenses["mass_spread"] = likelihood.mass_spread
     sources = [{"name": each.name, **vars(each.sources)} for each in profiles]
+    measured = [each.columns() for each in profiles]
     options: dict[str, object] = {
         "catalogue": files.table([lenses], Path(f"{stem}.csv")),
-        "profiles": files.table(
-            [each.columns() for each in profiles], Path(f"{stem}.profiles.csv")
-        ),
+        "profiles": files.table(measured, Path(f"{stem}.profiles.csv")),
         "sources": files.table(sources, Path(f"{stem}.sources.csv")),
         "radius_unit": "rad",
         "catalogue_masses": listed is not None,

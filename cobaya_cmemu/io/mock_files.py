@@ -55,9 +55,8 @@ class MockFiles:
         if path.is_file() and not note_of(path):
             raise InputError(f"{path} is not a mock, and so is never replaced. Use another -o.")
         text = pd.concat(map(pd.DataFrame, parts)).to_csv(index=False, lineterminator="\n")
-        self._write(
-            path, lambda scratch: scratch.write_text(f"# {MARK} {self.note}\n{text}", "utf-8")
-        )
+        text = f"# {MARK} {self.note}\n{text}"
+        self._write(path, lambda scratch: scratch.write_text(text, "utf-8"))
         self.written.append(path)
         return str(path)
 

@@ -18,7 +18,7 @@ from ..lensing.sources import Sources, efficiency, full_efficiency
 from ..numerics.arrays import Array
 from . import units
 from .columns import PLACEHOLDERS, Columns, name_key
-from .profile_tables import bin_edges, in_radius_unit, is_filled, read_profiles
+from .profile_tables import bin_edges, in_radius_unit, is_filled, is_first, read_profiles
 from .tables import ColumnNames, read_matrix, read_table
 
 LENS_COLUMNS = ("z_source", "sigma_crit_inv", "calibration", "miscentring_scale", "mass_spread")
@@ -26,11 +26,7 @@ LENS_COLUMNS = ("z_source", "sigma_crit_inv", "calibration", "miscentring_scale"
 _LOG = logging.getLogger("cmemu")
 # In Msun/pc^2. It is ten times any critical density.
 _DENSEST = 1e5
-_SIGNALS = {
-    "reduced_shear": "shear",
-    "delta_sigma": "delta_sigma",
-    "true_delta_sigma": "delta_sigma",
-}
+_OBSERVABLES = ("reduced_shear", "delta_sigma", "true_delta_sigma")
 _PATTERN = "{name}"
 
 
@@ -60,6 +56,29 @@ def require_behind(sources: Sources, name: str, z: float, origin: object) -> Sou
     return sources
 
 
+def _read_sources(path: FilePath, columns: ColumnNames, lenses: Columns) -> list[Sources]:
+    """Read an N(z) for each lens, or one for them all."""
+    table = read_table(path, ("z", "counts"), ("name",), columns=columns)
+    source_z = table.positive("z", or_zero=True)
+    # An N(z) is normalised, so that any unit but a logarithm will do.
+    linear = not re.search("log|dex", table.units.get("counts", ""))
+    counts = table.in_unit(None if linear else "", "counts").positive("counts", or_zero=True)
+    groups = rows_by_name(table) if "name" in table else None
+    if groups:
+        # The whole catalogue is read again, since `lenses` holds only those that are used.
+        listed = read_table(lenses.path, ["name"], columns={"name": lenses.labels["name"]})
+        known = rows_by_name(listed).keys() - {""}
+        good = np.array([name_key(x) in known for x in table.text("name").tolist()])
+        table.require(good, "name", f"is no lens of {lenses.path}. Correct or remove it.")
+    found = []
+    for name, z in zip(lenses.text("name").tolist(), lenses.positive("z"), strict=True):
+        rows = slice(None) if groups is None else groups.get(name_key(name))
+        if rows is None or not counts[rows].any():
+            raise InputError(f"{table.path} has no sources for {name}. Add its N(z).")
+        found.append(require_behind(Sources(source_z[rows], counts[rows]), name, z, table.path))
+    return found
+
+
 @dataclass(frozen=True)
 class ProfileFiles:
     """Where the measurements are, and what they mean. ClusterShear.yaml describes each field."""
@@ -81,7 +100,7 @@ class ProfileFiles:
     miscentring_scale: float | None = None
 
     def __post_init__(self) -> None:
-        one_of("observable", self.observable, _SIGNALS)
+        one_of("observable", self.observable, _OBSERVABLES)
         if self.radius_unit is None:
             raise InputError(
                 f"The radii in {self.profiles} have no unit. Set radius_unit: deg, arcmin or "
@@ -100,38 +119,29 @@ class ProfileFiles:
         if self.radius_max != math.inf:
             number("radius_max", self.radius_max)
 
+    @property
+    def _column(self) -> str:
+        return "shear" if self.observable == "reduced_shear" else "delta_sigma"
+
     def radians(self, z: Array) -> Array:
         """Give one `radius_unit` in radians at each lens. A length becomes the observed angle."""
         unit = units.radius_unit(self.radius_unit)
         if unit.is_angle:
             return np.full(np.shape(z), unit.factor)
-        distance = (
-            self.fiducial.comoving_distance
-            if self.comoving
-            else self.fiducial.angular_diameter_distance
-        )
-        return unit.scale(self.fiducial.h) / distance(z)
+        cosmo = self.fiducial
+        distance = cosmo.comoving_distance if self.comoving else cosmo.angular_diameter_distance
+        return unit.scale(cosmo.h) / distance(z)
 
     def miscentring_angle(self, lenses: Columns) -> Array | None:
         """Give each lens's miscentring scale in radians, if its column or the option is set."""
-        scale = (
-            lenses.in_unit(self.radius_unit, "miscentring_scale").positive("miscentring_scale")
-            if "miscentring_scale" in lenses
-            else self.miscentring_scale
-        )
-        if scale is None:
-            return None
-        return positive("miscentring_scale", scale) * self.radians(lenses.positive("z"))
+        key, scale = "miscentring_scale", self.miscentring_scale
+        given = lenses.in_unit(self.radius_unit, key).positive(key) if key in lenses else scale
+        return None if given is None else positive(key, given) * self.radians(lenses.positive("z"))
 
     def read_tables(self, listed: Callable[[], list[str]]) -> dict[str, Columns]:
         """Read the rows of each lens, under its name. `listed` gives the catalogue's names."""
-        signal = _SIGNALS[self.observable]
-        read = partial(
-            read_profiles,
-            signal=signal,
-            with_errors=not self.covariance,
-            columns=self.profile_columns,
-        )
+        with_errors, columns = not self.covariance, self.profile_columns
+        read = partial(read_profiles, signal=self._column, with_errors=with_errors, columns=columns)
         if _PATTERN in str(self.profiles):
             paths = {x: str(self.profiles).replace(_PATTERN, x) for x in listed()}
             return {name: read(existing_file(x, f"profile of {name}")) for name, x in paths.items()}
@@ -154,14 +164,11 @@ class ProfileFiles:
 
     def plotted_units(self, lenses: Columns, table: Columns) -> Units:
         """Give the units in which the profiles were measured."""
-        radius = "comoving " * (bool(self.comoving) and "pc" in str(self.radius_unit)) + str(
-            self.radius_unit
-        )
-        signal = (
-            f"Delta Sigma [{self._signal_unit(table)}]"
-            if "delta_sigma" in table
-            else "reduced shear"
-        )
+        radius, signal = str(self.radius_unit), "reduced shear"
+        if self.comoving and "pc" in radius:
+            radius = f"comoving {radius}"
+        if "delta_sigma" in table:
+            signal = f"Delta Sigma [{self._signal_unit(table)}]"
         return Units(self.radians(lenses.positive("z")), radius, signal)
 
     def read(self, lenses: Columns, tables: Mapping[str, Columns]) -> list[Profile]:
@@ -169,12 +176,11 @@ class ProfileFiles:
         names, z = lenses.text("name").tolist(), lenses.positive("z")
         by_key, empty = {name_key(name): table for name, table in tables.items()}, 0
         calibration = lenses.positive("calibration") if "calibration" in lenses else np.ones(len(z))
-        signal, profiles = _SIGNALS[self.observable], []
+        signal, samples, profiles = self._column, self.covariance_samples, []
         parts = names, z, self.radians(z), calibration, self._sources(lenses, names, z)
         for name, redshift, radians, response, sources in zip(*parts, strict=True):
-            rows = in_radius_unit(
-                by_key[name_key(name)], str(self.radius_unit), bool(self.comoving)
-            )
+            rows = by_key[name_key(name)]
+            rows = in_radius_unit(rows, str(self.radius_unit), bool(self.comoving))
             rows = rows.in_unit(unit := self._signal_unit(rows), "delta_sigma", "delta_sigma_err")
             filled = is_filled(rows, signal)
             rows, empty = rows.take(filled), empty + (~filled).sum()
@@ -190,19 +196,14 @@ class ProfileFiles:
                 response = response / np.nan_to_num(rows.measured("boost"), nan=1.0)
             measured = radians * rows.positive("radius"), values, covariance, str(origin)
             edges = None if (edges := bin_edges(rows)) is None else radians * edges
-            profiles.append(
-                Profile(
-                    name, redshift, *measured, sources, response, edges, self.covariance_samples
-                )
-            )
+            profiles.append(Profile(name, redshift, *measured, sources, response, edges, samples))
         if empty:
             _LOG.warning("%s: %d empty bins are left out.", Path(self.profiles).name, empty)
         return profiles
 
     def _radii_used(self, rows: Columns, name: str) -> Array:
         radius = rows.positive("radius")
-        first = np.isin(np.arange(len(rows)), np.unique(radius, return_index=True)[1])
-        rows.require(first, "radius", "is listed twice for this lens. Remove one.")
+        rows.require(is_first(radius), "radius", "is listed twice for this lens. Remove one.")
         if not (used := (radius >= self.radius_min) & (radius <= self.radius_max)).any():
             raise InputError(
                 f"{rows.path}: no radius of {name} is between radius_min and radius_max."
@@ -210,8 +211,7 @@ class ProfileFiles:
         return used
 
     def _signal(self, rows: Columns) -> Array:
-        key = _SIGNALS[self.observable]
-        values = rows.numbers(key)
+        key, values = self._column, rows.numbers(self._column)
         marked = np.isin(values, PLACEHOLDERS) & (values <= -99)
         possible = np.abs(values) < 1 if key == "shear" else ~marked
         rows.require(possible, key, "is a placeholder, or in the wrong unit. Correct or remove it.")
@@ -219,11 +219,10 @@ class ProfileFiles:
 
     def _critical_density(self, z: float, sources: Sources | None) -> Array:
         """Compute Sigma_crit at the catalogue's cosmology, in Msun per pc^2 of its own kind."""
-        inverse = (
-            full_efficiency(z, self.fiducial)
-            if sources is None
-            else efficiency(z, sources, self.fiducial)[0]
-        )
+        if sources is None:
+            inverse = full_efficiency(z, self.fiducial)
+        else:
+            inverse = efficiency(z, sources, self.fiducial)[0]
         return 1 / (inverse * ((1 + z) ** 2 if self.comoving else 1))
 
     def _covariance(
@@ -231,7 +230,7 @@ class ProfileFiles:
     ) -> tuple[Path, Array]:
         """Give the covariance of some `rows`, which are the `used` ones of the `filled` bins."""
         if not self.covariance:
-            error = rows.error(f"{_SIGNALS[self.observable]}_err")
+            error = rows.error(f"{self._column}_err")
             rows.require(error > 0, "radius", "has an error of zero. Correct it.")
             return rows.path, np.diag(error**2)
         if lenses > 1 and _PATTERN not in str(self.covariance):
@@ -249,16 +248,13 @@ class ProfileFiles:
                 f"{size} radii. Give a row and a column for each, before any cut in radius."
             )
         if (samples := self.covariance_samples) is not None:
-            least = len(rows) + 3
-            matrix = matrix * noise_factor(
-                count(f"covariance_samples for {len(rows)} radii", samples, least), len(rows)
-            )
+            samples = count(f"covariance_samples for {len(rows)} radii", samples, len(rows) + 3)
+            matrix = matrix * noise_factor(samples, len(rows))
         return path, matrix[np.ix_(used, used)]
 
     def _sources(self, lenses: Columns, names: Sequence[str], z: Array) -> Sequence[Sources | None]:
-        ways = [
-            f"the option {key}" for key in ("sources", "z_source") if getattr(self, key) is not None
-        ]
+        options = {"sources": self.sources, "z_source": self.z_source}
+        ways = [f"the option {key}" for key, value in options.items() if value is not None]
         ways += [f"the column {key}" for key in ("z_source", "sigma_crit_inv") if key in lenses]
         if len(ways) > 1:
             raise InputError(f"The sources are given twice, by {' and '.join(ways)}. Keep one.")
@@ -267,30 +263,7 @@ class ProfileFiles:
                 raise InputError(f"A true_delta_sigma has no sources, but {ways[0]} gives some.")
             return [None] * len(z)
         if self.sources is not None:
-            table = read_table(
-                self.sources, ("z", "counts"), ("name",), columns=self.source_columns
-            )
-            source_z = table.positive("z", or_zero=True)
-            # An N(z) is normalised, so that any unit but a logarithm will do.
-            linear = not re.search("log|dex", table.units.get("counts", ""))
-            counts = table.in_unit(None if linear else "", "counts").positive(
-                "counts", or_zero=True
-            )
-            groups = rows_by_name(table) if "name" in table else None
-            if groups:
-                # The whole catalogue is read again, since `lenses` holds only those that are used.
-                listed = read_table(lenses.path, ["name"], columns={"name": lenses.labels["name"]})
-                known = rows_by_name(listed).keys() - {""}
-                good = np.array([name_key(x) in known for x in table.text("name").tolist()])
-                table.require(good, "name", f"is no lens of {lenses.path}. Correct or remove it.")
-            found = []
-            for name, redshift in zip(names, z, strict=True):
-                rows = slice(None) if groups is None else groups.get(name_key(name))
-                if rows is None or not counts[rows].any():
-                    raise InputError(f"{table.path} has no sources for {name}. Add its N(z).")
-                sources = Sources(source_z[rows], counts[rows])
-                found.append(require_behind(sources, name, redshift, table.path))
-            return found
+            return _read_sources(self.sources, self.source_columns, lenses)
         if self.z_source is not None:
             planes = np.full(len(z), number("z_source", self.z_source))
         elif "z_source" in lenses:
@@ -298,12 +271,11 @@ class ProfileFiles:
         elif "sigma_crit_inv" in lenses:
             planes = self._effective_planes(lenses, z)
         else:
+            hint = " For a simulation, write `observable: true_delta_sigma`."
             raise InputError(
-                f"The {_SIGNALS[self.observable]} in {self.profiles} needs source redshifts. Set "
-                "z_source, give it as a column of the catalogue, or give an N(z) table as "
-                "`sources`."
-                + " For a simulation, write `observable: true_delta_sigma`."
-                * (self.observable == "delta_sigma")
+                f"The {self._column} in {self.profiles} needs source redshifts. Set z_source, give "
+                "it as a column of the catalogue, or give an N(z) table as `sources`."
+                + (hint if self.observable == "delta_sigma" else "")
             )
         return [
             require_behind(Sources([plane], [1.0]), name, redshift, lenses.path)
@@ -316,9 +288,6 @@ class ProfileFiles:
         beta = lenses.positive("sigma_crit_inv") / full_efficiency(z, self.fiducial)
         trial = np.geomspace(1e-3, 100, 2000)
         distances, lens = self.fiducial.comoving_distance(trial), self.fiducial.comoving_distance(z)
-        lenses.require(
-            beta < 1 - lens / distances[-1],
-            "sigma_crit_inv",
-            "is too large. Give it in physical pc^2/Msun.",
-        )
+        problem = "is too large. Give it in physical pc^2/Msun."
+        lenses.require(beta < 1 - lens / distances[-1], "sigma_crit_inv", problem)
         return np.interp(lens / (1 - beta), distances, trial)

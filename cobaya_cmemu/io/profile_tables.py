@@ -8,7 +8,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..files import FilePath, existing_file
-from ..numerics.arrays import Array
+from ..numerics.arrays import Array, ArrayLike
 from . import units
 from .columns import Columns
 from .tables import ColumnNames, read_pieces, read_table
@@ -17,13 +17,17 @@ RADII = ("radius", "radius_low", "radius_high")
 _STATED = re.compile(r"(?im)\bcomoving\W{1,4}(true|t|yes|1|false|f|no|0)\b")
 
 
+def is_first(keys: ArrayLike) -> Array:
+    """Say which keys repeat no earlier one."""
+    return np.isin(np.arange(np.size(keys)), np.unique(keys, return_index=True)[1])
+
+
 def read_profiles(path: FilePath, signal: str, with_errors: bool, columns: ColumnNames) -> Columns:
     """Read a row for each radius, with the column `signal`, and give any bare bins a radius."""
     required = (signal, *(f"{signal}_err",) * with_errors)
     optional = ("name", *RADII, "boost", "n_pairs", f"{signal}_err")
-    with closing(
-        read_pieces(existing_file(path, "table"), required, optional, columns=columns)
-    ) as pieces:
+    file = existing_file(path, "table")
+    with closing(read_pieces(file, required, optional, columns=columns)) as pieces:
         found = next(pieces).labels
     if "n_pairs" in found and found[signal] != "ds_raw":
         # These are the tables of dsigma and CLMM, whose final signal needs no boost.
@@ -58,9 +62,8 @@ def in_radius_unit(table: Columns, unit: str, comoving: bool) -> Columns:
             f"the option comoving is {str(comoving).lower()}. Correct the option or the file."
         )
     if of_bins := re.search(r"(?im)^bin_units: (.+)$", table.notes):
-        table = replace(
-            table, units=dict.fromkeys(table.cells.keys() & RADII, of_bins[1]) | {**table.units}
-        )
+        of_radii = dict.fromkeys(table.cells.keys() & RADII, of_bins[1])
+        table = replace(table, units={**of_radii, **table.units})
     table = table.in_unit(unit, *RADII)
     if "radius" in table:
         return table

@@ -19,11 +19,8 @@ _MIRROR_VARIABLE = "CMEMU_SPT_MEGACAM_URL"
 _CATALOGUE = {
     "data/SPT2500d.fits": "b3006ea45dbbe60a33155592bbb5b43a5b31966fa23e867d5982080a135e06ae"
 }
-_PROFILES = {
-    "data/Megacam/shear_profiles.tar.gz": (
-        "1d94f35871504b45d5cb62ac5b29213109fc6fea69ab878bb9b3d868342d15ca"
-    )
-}
+_SHA256 = "1d94f35871504b45d5cb62ac5b29213109fc6fea69ab878bb9b3d868342d15ca"
+_PROFILES = {"data/Megacam/shear_profiles.tar.gz": _SHA256}
 CATALOGUE = Download("spt_sz", _UPSTREAM, _MIRROR_VARIABLE, _CATALOGUE)
 """The candidates of Bocquet et al. (2019)."""
 
@@ -44,9 +41,8 @@ class MegacamArchive:
             for member in archive:
                 if stream := archive.extractfile(member):
                     name, _, kind = PurePosixPath(member.name).stem.rpartition("_")
-                    self.files.setdefault(name_key(name), {})[kind] = np.loadtxt(
-                        stream, unpack=True
-                    )
+                    columns = np.loadtxt(stream, unpack=True)
+                    self.files.setdefault(name_key(name), {})[kind] = columns
 
     def profiles(self, lenses: Columns) -> list[Profile]:
         """Give the profile of each row of `lenses`, with diagonal errors, as the authors use."""

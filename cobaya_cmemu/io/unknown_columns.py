@@ -35,10 +35,7 @@ OPTIONAL = {
     "mass_err": Optional("the error of the mass", 0.01, 0.6, over="mass"),
     "correlation": Optional("the correlation of the errors of mass and c", -1, 0),
     "depth": Optional(
-        "the depth. A noise is no depth: give that as {noise: its_column}",
-        0,
-        np.inf,
-        1,
+        "the depth. A noise is no depth: give that as {noise: its_column}", 0, np.inf, 1
     ),
     "beta": Optional("how steeply false detections fall with the signal", 2, 8),
     "calibration": Optional("the factor that calibrates the shear", 0.8, 1.25, 1),
@@ -50,9 +47,8 @@ def _could_be(table: Columns, label: str, column: Optional) -> bool:
     if column.over and column.over not in table:
         return False
     values, scale = table.readable(label), table.readable(column.over) if column.over else 1
-    values = np.where(np.isin(values, PLACEHOLDERS), np.nan, values) / np.where(
-        scale, scale, np.nan
-    )
+    values = np.where(np.isin(values, PLACEHOLDERS), np.nan, values)
+    values = values / np.where(scale, scale, np.nan)
     values = values[~np.isnan(values)]
     inside = values[(column.low < values) & (values < column.high)]
     matters = np.abs(inside - column.default) > _MATTERS
