@@ -13,7 +13,7 @@ from ..checks import Check, Checks, as_rows
 from ..concentration import ConcentrationRelation
 from ..cosmology import MASS_RANGE
 from ..errors import InputError, one_of, positive_parameter
-from ..numerics.arrays import LN_ROOT_TWO_PI, Array, ln_sum
+from ..numerics.arrays import LN_ROOT_TWO_PI, Array, ArrayLike, ln_sum
 from ..numerics.quadrature import gauss_hermite
 from ..numerics.shared_error import marginalise
 from ..observables.catalogue import Catalogue
@@ -115,9 +115,8 @@ class ConcentrationLikelihood:
         rows.require(np.abs(self.correlation) < 1, "the correlation must lie between -1 and 1.")
         # A faint cluster's error may exceed its mass, but a whole sample's shows a wrong unit.
         limit = 10 if np.median(clusters.fractional_error) <= 1 else 1
-        require_scorable(
-            clusters, replace(clusters, fractional_error=clusters.fractional_error / limit)
-        )
+        narrowed = replace(clusters, fractional_error=clusters.fractional_error / limit)
+        require_scorable(clusters, narrowed)
         if one_of("c_errors", self.c_errors, ("gaussian", "lognormal")) == "lognormal":
             rows.require(self.c > 0, "c must be positive, since its errors are log-normal.")
 
@@ -143,36 +142,24 @@ class ConcentrationLikelihood:
         c_slope: float = 0.0,
         c_evolution: float = 0.0,
     ) -> tuple[Array, Array]:
-        """Compute each cluster's expected concentration.
+        """Compute each cluster's mean c, and the relation's fractional error, which all share.
 
-        Parameters
-        ----------
-        deviation : ndarray, shape (..., cluster)
-            How far the true ln M is above the listed one, in units of its error.
-        relation, c_bias, c_slope, c_evolution
-            As for `ln_likelihood`.
-
-        Returns
-        -------
-        mean, fractional_error : ndarray, shape (..., cluster)
-            The mean c, and the relation's fractional error, which all clusters share.
+        The true ln M lies `deviation` times its error above the listed one. That and the results
+        have the shape (..., cluster). The other arguments are as for `ln_likelihood`.
         """
         clusters = self.clusters
         mass = clusters.mass(relation.cosmo.h) * np.exp(clusters.fractional_error * deviation)
-        mass = mass.clip(*MASS_RANGE)
-        mean, error = relation.mean_and_error(mass, clusters.z, clusters.mdef[0])
-        factor = (
-            tilt(np.log(mass), clusters.z, c_slope, c_evolution) if c_slope or c_evolution else 1
-        )
+        mass, z = mass.clip(*MASS_RANGE), clusters.z
+        mean, error = relation.mean_and_error(mass, z, clusters.mdef[0])
+        factor = tilt(np.log(mass), z, c_slope, c_evolution) if c_slope or c_evolution else 1
         return positive_parameter("c_bias", c_bias) * factor * mean, error / mean
 
     def scatter(self, relation: ConcentrationRelation, c_scatter: float | None) -> float:
         """Return `c_scatter` or, if it is None, the relation's own, averaged over the clusters."""
         if c_scatter is None:
             mass = self.clusters.mass(relation.cosmo.h).clip(*MASS_RANGE)
-            c_scatter = float(
-                np.mean(relation.fractional_scatter(np.log(mass), np.log1p(self.clusters.z)))
-            )
+            each = relation.fractional_scatter(np.log(mass), np.log1p(self.clusters.z))
+            c_scatter = float(np.mean(each))
         return max(positive_parameter("c_scatter", c_scatter, or_zero=True), _MIN_SCATTER)
 
     def ln_likelihood(
@@ -217,16 +204,12 @@ class ConcentrationLikelihood:
         return float(constant + marginalise(given)[0])
 
     def mock(self, point: ConcentrationPoint, rng: np.random.Generator) -> Array:
-        """Draw a new measured c for each cluster, and return it with its error as (2, cluster).
-
-        The masses, redshifts and errors are kept, and two-sided errors are averaged.
-        """
+        """Draw a new c for each cluster, with the mean of its two errors, as (2, cluster)."""
         relation, c_bias, c_scatter, *powers = point
         in_mass, own = rng.normal(size=(2, len(self.c)))
         mean, model_error = self.mean(in_mass, relation, c_bias, *powers)
-        true = draw_about(
-            mean * np.exp(model_error * rng.normal()), self.scatter(relation, c_scatter), rng
-        )
+        mean = mean * np.exp(model_error * rng.normal())
+        true = draw_about(mean, self.scatter(relation, c_scatter), rng)
         correlation, error = self.correlation, self.sides.mean(axis=0)
         noise = error * (np.sqrt(1 - correlation**2) * own - correlation * in_mass)
         if self.c_errors == "gaussian":
@@ -254,14 +237,7 @@ class ConcentrationLikelihood:
             Check("chi2 about the relation", p_chi2, chi2, len(clusters)),
             Check("mean residual [sd]", 2 * min(p_high, 1 - p_high), float(np.mean(pulls)), 0),
         ]
-        rows = as_rows(
-            {
-                "name": clusters.rows.names,
-                "z": clusters.z,
-                "mass [Msun]": clusters.mass(points[0].relation.cosmo.h),
-                "c": self.c,
-                "model c": np.mean(means, axis=0),
-                "residual [sd]": np.mean(pulls, axis=0),
-            }
-        )
-        return Checks(tests, rows)
+        columns: dict[str, ArrayLike] = {"name": clusters.rows.names, "z": clusters.z}
+        columns |= {"mass [Msun]": clusters.mass(points[0].relation.cosmo.h), "c": self.c}
+        columns |= {"model c": np.mean(means, axis=0), "residual [sd]": np.mean(pulls, axis=0)}
+        return Checks(tests, as_rows(columns))

@@ -45,10 +45,7 @@ def _typical(ln_mass: Array, slope: float) -> Array:
 
 @dataclass(frozen=True)
 class MeanConcentration:
-    """The mean c of the lenses: `bias` times a `relation` or a number, tilted by two powers.
-
-    It lies `offset` times the relation's own error above that, in ln c.
-    """
+    """The mean c: `bias` times a tilted `relation` or number, and `offset` sd above it in ln c."""
 
     relation: ConcentrationRelation | float
     bias: float = 1.0

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import optimize, special
 
 from ..checks import Check, Checks, as_rows
-from ..numerics.arrays import Array
+from ..numerics.arrays import Array, ArrayLike
 from . import shear_integrals
 from .concentration_priors import MeanConcentration, OnRelation
 from .lenses import Lenses
@@ -46,10 +46,7 @@ class LensChecks:
 
 
 def mass_offset(likelihood: ShearLikelihood, point: ShearPoint) -> tuple[float, float]:
-    """Fit a factor, from 0.1 to 10, on the masses that a catalogue or its signals predict.
-
-    The results are that factor, and the number of standard deviations by which it differs from 1.
-    """
+    """Fit a factor, from 0.1 to 10, on the predicted masses. Also give its significance in sd."""
     parameters = point.parameters
 
     def deviance(ln_ratio: float) -> float:
@@ -83,14 +80,10 @@ def check_lenses(likelihood: ShearLikelihood, points: Sequence[ShearPoint]) -> L
     moments, tensions = [], []
     for point in points[:: math.ceil(len(points) / _POINTS_ALONE)]:
         cosmo, parameters = point.cosmo, point.parameters
-        fit = shear_integrals.fit(
-            likelihood.lenses(cosmo, parameters),
-            blind.mass_prior(cosmo, parameters),
-            likelihood.concentration_priors,
-            likelihood.mean_concentration(cosmo, parameters, point.relation),
-            (likelihood.mass_range[0], likelihood.mass_range[1]),
-            pooled=False,
-        )
+        model, flat = likelihood.lenses(cosmo, parameters), blind.mass_prior(cosmo, parameters)
+        mean = likelihood.mean_concentration(cosmo, parameters, point.relation)
+        priors, (low, high) = likelihood.concentration_priors, likelihood.mass_range
+        fit = shear_integrals.fit(model, flat, priors, mean, (low, high), pooled=False)
         prior = likelihood.mass_prior(cosmo, parameters, point.counts)
         error = np.hypot(fit.posteriors.ln_mass_error, prior.width)
         moments.append(fit.moments)
@@ -103,40 +96,26 @@ def check_lenses(likelihood: ShearLikelihood, points: Sequence[ShearPoint]) -> L
     first = np.column_stack([alone.lensing_ln_mass, np.log(alone.concentration)])
     bounds = np.log([likelihood.mass_range, _C_RANGE]).T
     mean = likelihood.mean_concentration(*points[0][:3])
-    chi2 = np.array(
-        [_least_chi2(model, mean, i, first[i], n, bounds) for i, n in enumerate(fitted)]
-    )
+    chi2 = [_least_chi2(model, mean, i, first[i], n, bounds) for i, n in enumerate(fitted)]
     sizes = np.array([len(each.angle) for each in likelihood.profiles.profiles])
-    return LensChecks(joint, alone, chi2, sizes - fitted, np.mean(tensions, axis=0))
+    return LensChecks(joint, alone, np.array(chi2), sizes - fitted, np.mean(tensions, axis=0))
 
 
 def summarise(likelihood: ShearLikelihood, points: Sequence[ShearPoint]) -> Checks:
     """Test the profiles and the predicted masses, and give each lens a row."""
     check, ln10 = check_lenses(likelihood, points), math.log(10)
     chi2, dof = float(check.chi2.sum()), int(check.dof.clip(min=0).sum())
-    tests = [
-        Check("chi2 of the profiles", special.chdtrc(dof, chi2) if dof else math.nan, chi2, dof)
-    ]
+    p_value = special.chdtrc(dof, chi2) if dof else math.nan
+    tests = [Check("chi2 of the profiles", p_value, chi2, dof)]
     if likelihood.known_masses is not None:
         ratio, significance = mass_offset(likelihood, points[0])
-        tests.append(
-            Check("lensing over predicted mass", 2 * special.ndtr(-significance), ratio, 1)
-        )
-    rows = as_rows(
-        {
-            "name": likelihood.names,
-            "z": likelihood.profiles.z,
-            "log10M_lensing": check.alone.ln_mass / ln10,
-            "log10M_lensing_err": check.alone.ln_mass_error / ln10,
-            "log10M": check.joint.ln_mass / ln10,
-            "log10M_err": check.joint.ln_mass_error / ln10,
-            "c": check.joint.concentration,
-            "c_err": check.joint.concentration_error,
-            "correlation": check.joint.correlation,
-            "chi2": check.chi2,
-            "dof": check.dof,
-            "tension [sd]": check.tension,
-            "flag": np.where(np.abs(check.tension) > TENSION, "tension", ""),
-        }
-    )
-    return Checks(tests, rows)
+        p_value = 2 * special.ndtr(-significance)
+        tests.append(Check("lensing over predicted mass", p_value, ratio, 1))
+    joint = check.joint
+    columns: dict[str, ArrayLike] = {"name": likelihood.names, "z": likelihood.profiles.z}
+    for key, found in (("log10M_lensing", check.alone), ("log10M", joint)):
+        columns |= {key: found.ln_mass / ln10, f"{key}_err": found.ln_mass_error / ln10}
+    columns |= {"c": joint.concentration, "c_err": joint.concentration_error}
+    columns |= {"correlation": joint.correlation, "chi2": check.chi2, "dof": check.dof}
+    flag = np.where(np.abs(check.tension) > TENSION, "tension", "")
+    return Checks(tests, as_rows(columns | {"tension [sd]": check.tension, "flag": flag}))

@@ -39,9 +39,8 @@ def projected(
     threshold = definition.ln_threshold(cosmo, ln1pz)
     ln_mass_per_radius_cubed = _LN_SPHERE + threshold + 2 * cosmo.ln_hubble(ln1pz)
     scale_radius = np.exp((ln_mass - ln_mass_per_radius_cubed) / 3) / concentration
-    amplitude = np.exp(ln_mass) / (
-        2 * math.pi * PC2_PER_MPC2 * scale_radius**2 * halo_profile.enclosed_mass(concentration)
-    )
+    enclosed = halo_profile.enclosed_mass(concentration)
+    amplitude = np.exp(ln_mass) / (2 * math.pi * PC2_PER_MPC2 * scale_radius**2 * enclosed)
     x = radius * (1 / scale_radius)
     if miscentring is None:
         sigma, delta_sigma = halo_profile.projected(x)

@@ -24,24 +24,11 @@ _MEMBERS, _LN_WEIGHTS = gauss_hermite(5)
 
 @dataclass(frozen=True, eq=False)
 class Lenses:
-    """The profiles that haloes would give at the places of some lenses.
+    """The profiles that haloes would give at the places of the lenses in `data`, at a `cosmo`.
 
-    Attributes
-    ----------
-    data : ProfileSet
-        The measured profiles.
-    cosmo : Cosmology
-        The trial cosmology.
-    definition : MassDefinition
-        The definition of the masses and concentrations.
-    miscentring : Miscentring, optional
-        The offsets, whose scale is an angle in radians, with one entry for each lens.
-    two_halo : bool
-        Whether to add the surrounding matter.
-    halo_profile : HaloProfile
-        The shape of the haloes, which is NFW by default.
-    mass_spread : ndarray, shape (lens,), optional
-        The standard deviation of ln M within each stack, whose mass is then the mean mass.
+    Masses and concentrations have the given `definition`. The scale of any `miscentring` is an
+    angle in radians, with one entry for each lens. `two_halo`, `halo_profile` and `mass_spread`
+    are as in `ShearLikelihood`, but the last must be an array by lens.
     """
 
     data: ProfileSet
@@ -99,9 +86,8 @@ class Lenses:
         if self.mass_spread is not None:
             # Weighting Sigma by the shear makes the reduced shear right to first order in kappa.
             shape, weights = (*angle.shape, -1, len(_MEMBERS)), np.exp(_LN_WEIGHTS)
-            product, delta_sigma = (
-                x.reshape(shape) @ weights for x in (sigma * delta_sigma, delta_sigma)
-            )
+            product = (sigma * delta_sigma).reshape(shape) @ weights
+            delta_sigma = delta_sigma.reshape(shape) @ weights
             sigma = product / delta_sigma
         return reduced(delta_sigma, sigma, *strength)
 
@@ -134,10 +120,8 @@ class Lenses:
             size = max(_CELLS_AT_ONCE // (ln_mass.shape[1] * block.angle.shape[1]), 1)
             for start in range(0, len(rows), size):
                 some = rows[start : start + size]
-                place = data.place_of[lens[some]]
-                shear = self._shear(
-                    lens[some], block.angle[place], ln_mass[some], concentration[some], mean
-                )
+                place, haloes = data.place_of[lens[some]], (ln_mass[some], concentration[some])
+                shear = self._shear(lens[some], block.angle[place], *haloes, mean)
                 residual = block.operator[place].swapaxes(1, 2) @ shear
                 residual -= block.whitened[place, :, None]
                 result[some] = np.einsum("ijk,ijk->ik", residual, residual)

@@ -161,6 +161,7 @@ class KnownMasses:
 
     Of `count` lenses, `lenses` says which one each measured cluster is. Catalogue masses come with
     their `fiducial` cosmology, and as `corrected` too if they are listed without Eddington bias.
+    `beside_counts` gives the prior at the `SurveyPoint` with which the survey's counts are scored.
     """
 
     def __init__(
@@ -175,7 +176,7 @@ class KnownMasses:
         self._fiducial, self._abundance = fiducial, RecentResults(HaloAbundance, 1)
         self._inference = MassInference(measurements)
         # A step in the calibration of lensing leaves the inferred masses as they were.
-        self._recent = RecentResults(self._inferred, 3)
+        self.beside_counts = RecentResults(self._inferred, 3)
         self._cluster_of = np.zeros(count, int)
         self._cluster_of[lenses] = np.arange(len(lenses))
         self._all_in_order = np.array_equal(lenses, np.arange(count))
@@ -199,10 +200,6 @@ class KnownMasses:
         centre, width, nodes, weights = map(self._by_lens, arrays)
         return MassPrior(centre, width, ln_density, nodes, weights)
 
-    def beside_counts(self, counts: SurveyPoint) -> MassPrior:
-        """Return the prior from what the survey's `counts` are scored with."""
-        return self._recent(counts)
-
     def alone(self, cosmo: Cosmology, parameters: MassParameters) -> MassPrior:
         """Return the prior from a catalogue's masses, in a run with no mass function of its own.
 
@@ -211,10 +208,8 @@ class KnownMasses:
         """
         if self._fiducial is None:
             raise InputError("Lenses that have a survey's signals need that survey's `counts`.")
-        scaling, value = (
-            self.measurements.scaling(cosmo, parameters),
-            self.measurements.value[:, None],
-        )
+        scaling = self.measurements.scaling(cosmo, parameters)
+        value = self.measurements.value[:, None]
         if self._corrected is not None and not scaling.scatter:
             centre, slope = scaling.inverse(self._corrected.value[:, None])
             width = self._corrected.error[:, None] / slope

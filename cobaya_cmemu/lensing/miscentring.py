@@ -14,10 +14,7 @@ from .halo_profile import HaloProfile
 from .nfw_profile import NFW
 
 # The two-dimensional Fourier transform of each distribution of offsets, at k times its scale.
-_TRANSFORMS = {
-    "gamma": lambda y: (1 + y * y) ** -1.5,
-    "rayleigh": lambda y: np.exp(-y * y / 2),
-}
+_TRANSFORMS = {"gamma": lambda y: (1 + y * y) ** -1.5, "rayleigh": lambda y: np.exp(-y * y / 2)}
 # The table's grid. Its columns are _STEP apart, and its rows four times that.
 _STEP = 0.025
 _LN_RADIUS_OVER_SCALE = np.arange(-5, 7, _STEP)
@@ -75,10 +72,7 @@ class Miscentring:
     def shapes(
         self, x: Array, scale_radius: Array, halo_profile: HaloProfile = NFW
     ) -> tuple[Array, Array]:
-        """Give Sigma and Delta Sigma of the mixture of centred and offset haloes, over 2 rho_s r_s.
-
-        x is R / r_s, and the `scale_radius` r_s is in physical Mpc.
-        """
+        """Give the mean Sigma and Delta Sigma over 2 rho_s r_s, at x = R / r_s, for r_s in Mpc."""
         ratio = as_floats("scale", self.scale) / scale_radius
         # Well inside the offset, Sigma is flat and Delta Sigma grows as R^2.
         tabulated = np.maximum(x, ratio * math.exp(_LN_RADIUS_OVER_SCALE[0]))
@@ -98,7 +92,5 @@ class Miscentring:
             sigma = sigma - delta_sigma
         plain_sigma, plain_delta_sigma = halo_profile.projected(x)
         share = np.asarray(self.fraction)
-        return (
-            (1 - share) * plain_sigma + share * sigma,
-            (1 - share) * plain_delta_sigma + share * delta_sigma * (x / tabulated) ** 2,
-        )
+        sigma = (1 - share) * plain_sigma + share * sigma
+        return sigma, (1 - share) * plain_delta_sigma + share * delta_sigma * (x / tabulated) ** 2

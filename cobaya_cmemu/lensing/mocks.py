@@ -37,10 +37,7 @@ def on_detections(likelihood: ShearLikelihood, mock: Measurements) -> ShearLikel
 def draw_shear(
     likelihood: ShearLikelihood, point: ShearPoint, rng: np.random.Generator
 ) -> list[Profile]:
-    """Draw each lens's profile. It keeps its radii, errors and sources.
-
-    A lens with no prior on its mass keeps its fitted mass.
-    """
+    """Draw each lens's halo and noise. One with no prior on its mass keeps its fitted mass."""
     cosmo, parameters, relation, log10M, counts = point
     given = {lens: value * math.log(10) for lens, value in (log10M or {}).items()}
     if likelihood.detections is not None and likelihood.detections.truth is not None:
@@ -61,15 +58,11 @@ def draw_shear(
     c, error, scatter = mean.of_model(np.exp(x), z, likelihood.mdef)
     exact = likelihood.stacked or likelihood.fixed_concentration is not None
     c = draw_about(mean.adjusted(x, z, c, error), 0 if exact else scatter, rng)
-    plain = [
-        replace(
-            each,
-            covariance=each.covariance / np.outer(*[each.response * np.ones(len(each.angle))] * 2),
-            sources=each.sources or _DISTANT,
-            response=1.0,
-        )
-        for each in likelihood.profiles.profiles
-    ]
+    plain = []
+    for each in likelihood.profiles.profiles:
+        response = each.response * np.ones(len(each.angle))
+        in_shear = replace(each, covariance=each.covariance / np.outer(response, response))
+        plain.append(replace(in_shear, sources=each.sources or _DISTANT, response=1.0))
     model = replace(likelihood, profiles=ProfileSet.pack(plain)).lenses(cosmo, parameters)
     means = (model.signal(lens, x[lens], c[lens], mean) for lens in range(len(plain)))
     return [

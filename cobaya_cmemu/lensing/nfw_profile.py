@@ -73,9 +73,8 @@ class Nfw(HaloProfile):
         delta_sigma *= 2
         delta_sigma -= sigma
         if (central := inner[inner_x < _NEAR_CENTRE]).size:
-            delta_sigma[central] = (
-                0.5 + square[central] * (12 * np.log(flat[central] / 2) + 13) / 16
-            )
+            ln_half = np.log(flat[central] / 2)
+            delta_sigma[central] = 0.5 + square[central] * (12 * ln_half + 13) / 16
         return sigma.reshape(x.shape)[()], delta_sigma.reshape(x.shape)[()]
 
     def transform(self, y: Array) -> Array:

@@ -63,9 +63,8 @@ class Population:
         (low, high), fine = np.log(bounds), x @ self._finer
         peaks = ln_likelihood.max(axis=1, keepdims=True)
         ln_fine = np.maximum(ln_likelihood - peaks, -_DEPTH) @ self._finer
-        ln_fine += boxes.share_inside(
-            np.minimum(fine - low, high - fine), fine[:, 1:2] - fine[:, :1]
-        )
+        margin, step = np.minimum(fine - low, high - fine), fine[:, 1:2] - fine[:, :1]
+        ln_fine += boxes.share_inside(margin, step)
         self._x, self._weights = fine.clip(low, high), np.exp(ln_fine) / _REFINEMENT
         self._grid = np.arange(self._x.min() - 2 * _STEP, self._x.max() + 3 * _STEP, _STEP)
         self._spread = self._on_grid(np.ones((1, 1, 1)))[0]

@@ -70,18 +70,13 @@ class Profile:
         angles = inner + (outer - inner) * _BIN_NODES
         weights = _BIN_WEIGHTS * angles
         weights *= (self.response / weights.sum(axis=1))[:, None]
-        return angles.ravel(), np.repeat(
-            np.eye(len(angles)), len(_BIN_NODES), axis=0
-        ) * weights.reshape(-1, 1)
+        in_bin = np.repeat(np.eye(len(angles)), len(_BIN_NODES), axis=0)
+        return angles.ravel(), in_bin * weights.reshape(-1, 1)
 
     def columns(self) -> dict[str, ArrayLike]:
         """Return the columns of a table of this profile, as reduced shear at angles in radians."""
-        columns: dict[str, ArrayLike] = {
-            "name": self.name,
-            "radius": self.angle,
-            "shear": self.signal,
-        }
-        columns["shear_err"] = np.sqrt(self.covariance.diagonal())
+        columns: dict[str, ArrayLike] = {"name": self.name, "radius": self.angle}
+        columns |= {"shear": self.signal, "shear_err": np.sqrt(self.covariance.diagonal())}
         if self.bin_edges is not None:
             columns["radius_low"], columns["radius_high"] = self.bin_edges.T
         return columns
@@ -90,9 +85,8 @@ class Profile:
         """Return the matrix that makes the residuals independent, with unit variance."""
         scale = np.sqrt(np.abs(self.covariance.diagonal()))
         try:
-            if not (
-                np.abs(self.covariance - self.covariance.T) <= 1e-4 * np.outer(scale, scale)
-            ).all():
+            asymmetry = np.abs(self.covariance - self.covariance.T)
+            if not (asymmetry <= 1e-4 * np.outer(scale, scale)).all():
                 raise LinAlgError
             factor = cholesky(self.covariance, lower=True)
         except (LinAlgError, ValueError):
@@ -176,8 +170,6 @@ class ProfileSet:
             blocks.append(_block([profiles[i] for i in members], [whitenings[i] for i in members]))
         given = [_condensed(each.sources, each.z) for each in profiles if each.sources is not None]
         sources = Sources(*map(padded, zip(*given, strict=True))) if given else None
-        constants = [
-            np.log(white.diagonal() / math.sqrt(2 * math.pi)).sum() for white in whitenings
-        ]
+        constants = [np.log(each.diagonal() / math.sqrt(2 * math.pi)).sum() for each in whitenings]
         z = np.array([each.z for each in profiles])
         return cls(profiles, z, np.array(constants), blocks, block_of, place_of, sources)

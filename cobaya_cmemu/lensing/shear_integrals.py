@@ -61,10 +61,7 @@ class Posteriors(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class ShearFit:
-    """ln L of some lenses at one point, and the (5, lens) `grids` that fit their posteriors.
-
-    `errors` says where the posterior of any errors that they share lies.
-    """
+    """ln L at one point, with the (5, lens) `grids` and shared `errors` of its posteriors."""
 
     ln_likelihood: float
     grids: Array
@@ -172,9 +169,8 @@ class _Group:
         mean, z = self.mean, self.model.data.z[lens].reshape(-1, *[1] * (x.ndim - 1))
         if self.concentrations == Free():
             mean = replace(mean, relation=TYPICAL_C)
-        compute = partial(
-            mean.of_model, np.exp(x).clip(*self.bounds), z, self.model.definition.name
-        )
+        mass = np.exp(x).clip(*self.bounds)
+        compute = partial(mean.of_model, mass, z, self.model.definition.name)
         c, error, scatter = self._recent("c", mean.relation, grid, compute)
         return mean.adjusted(x, z, c, error), scatter, np.isnan(c)
 
@@ -284,9 +280,8 @@ def fit(
                     unlisted.append((lens, rows.x, rows.ln_prior, *rows.by_row()))
     if unlisted:
         lens, x, ln_prior, ln_rows, c, cc = map(np.concatenate, zip(*unlisted, strict=True))
-        population = Population(
-            x, ln_rows - ln_prior, bounds, model.cosmo.h, masses.lensing_scatter
-        )
+        ln_shear = ln_rows - ln_prior
+        population = Population(x, ln_shear, bounds, model.cosmo.h, masses.lensing_scatter)
         ln_likelihood += population.ln_likelihood
         parts.append((lens, partial(_unlisted_moments, population, c, cc, masses.lensing_bias)))
     return ShearFit(float(ln_likelihood), grids, parts)

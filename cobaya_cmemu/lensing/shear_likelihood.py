@@ -54,10 +54,7 @@ _REACH = 6.5
 class ShearParameters(MassParameters):
     """The nuisance parameters of lensing profiles. ClusterShear.yaml describes each.
 
-    Raises
-    ------
-    OutOfRange
-        If a scale is not positive, or a fraction is above 1.
+    A scale that is not positive, or a fraction above 1, raises `OutOfRange`.
     """
 
     lensing_bias: float = 1.0
@@ -94,10 +91,8 @@ class ShearLikelihood:
 
     Attributes
     ----------
-    profiles : ProfileSet
-        The measured profiles.
-    mdef : str
-        The definition of the masses and concentrations.
+    profiles, mdef
+        The measured profiles, and the definition of their masses and concentrations.
     masses : ListedMasses, optional
         A catalogue's masses, for some or all of the lenses.
     detections : Measurements, optional
@@ -108,10 +103,10 @@ class ShearLikelihood:
         Which lenses are freed from the c(M, z) relation.
     miscentring_distribution, mass_range, fixed_concentration, stacked, two_halo, lensing_bias_error
         As in ClusterShear.yaml.
-    units : Units
-        The units of the data, for plots.
     mass_spread, population, concentration_error
         Likewise. The first may have an entry for each lens.
+    units : Units
+        The units of the data, for plots.
     start : ShearFit, optional
         A fit at a typical point, which makes later fits several times faster.
     halo_profile : HaloProfile
@@ -217,10 +212,10 @@ class ShearLikelihood:
             scale = factor * self.miscentring_angle
             offsets = Miscentring(fraction, scale, self.miscentring_distribution)
         definition = mass_definition(self.mdef)
-        spread = np.full(
-            len(self.names), 0 if self.mass_spread is None else self.mass_spread, float
-        )
-        shape = self.two_halo, self.halo_profile, spread if np.any(spread) else None
+        spread = None
+        if self.mass_spread is not None and np.any(self.mass_spread):
+            spread = np.full(len(self.names), self.mass_spread, float)
+        shape = self.two_halo, self.halo_profile, spread
         return Lenses(self.profiles, cosmo, definition, offsets, *shape)
 
     def lenses(self, cosmo: Cosmology, parameters: ShearParameters) -> Lenses:
@@ -279,10 +274,8 @@ class ShearLikelihood:
 
         Parameters
         ----------
-        cosmo : Cosmology
-            The trial cosmology.
-        parameters : ShearParameters
-            The calibrations.
+        cosmo, parameters
+            The trial cosmology, and the calibrations.
         relation : ConcentrationRelation, optional
             The mean c(M, z). By default it is that of the default model.
         log10M : mapping, optional
@@ -314,10 +307,8 @@ class ShearLikelihood:
 
         def at(errors: Array) -> ShearFit:
             own, masses = self._with_errors(mean, prior, errors)
-            grids = self._starting_grids
-            return shear_integrals.fit(
-                model, masses, self.concentration_priors, own, bounds, grids, self.pooled
-            )
+            priors, grids = self.concentration_priors, self._starting_grids
+            return shear_integrals.fit(model, masses, priors, own, bounds, grids, self.pooled)
 
         if not (size := self.shared_errors):
             result = at(np.zeros(0))
@@ -343,16 +334,9 @@ class ShearLikelihood:
         return goodness.summarise(self, points)
 
     def with_mass_noise(self, noise: float, cosmo: Cosmology) -> "ShearLikelihood":
-        """Add the noise that large-scale structure along the line of sight gives each mass.
+        """Add the `noise`, in Msun, that structure along the line of sight gives each mass.
 
-        The covariance gains noise^2 g' g'^T, where g' is the profile's change with mass.
-
-        Parameters
-        ----------
-        noise : float
-            The standard deviation of each lensing mass, in Msun.
-        cosmo : Cosmology
-            A typical cosmology, at which g' is found.
+        The covariance gains noise^2 g' g'^T, where g' is the profile's change with mass at `cosmo`.
         """
         parameters = ShearParameters()
         found, model = self.fit(cosmo, parameters).posteriors, self.lenses(cosmo, parameters)
@@ -361,7 +345,6 @@ class ShearLikelihood:
             x, c = found.lensing_ln_mass[lens], found.concentration[lens]
             slope = (model.signal(lens, x + 0.01, c) - model.signal(lens, x - 0.01, c)) / 0.02
             change = noise * slope / math.exp(x)
-            noisier.append(
-                replace(profile, covariance=profile.covariance + np.outer(change, change))
-            )
+            covariance = profile.covariance + np.outer(change, change)
+            noisier.append(replace(profile, covariance=covariance))
         return replace(self, profiles=ProfileSet.pack(noisier))

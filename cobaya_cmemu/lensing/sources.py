@@ -20,14 +20,11 @@ _LENSING_CONSTANT = 1.5e4 / (CRITICAL_DENSITY_100 * SPEED_OF_LIGHT**2) * PC2_PER
 class Sources:
     """A distribution N(z) of source redshifts.
 
-    The N(z) lies along the last axis. The other axes broadcast with the lens redshift.
-
     Attributes
     ----------
-    z : array_like, shape (..., plane)
-        The redshifts of the sources.
-    counts : array_like, shape (..., plane)
-        The number of sources at each redshift, with any normalisation.
+    z, counts : array_like, shape (..., plane)
+        The redshifts, and the number of sources at each, with any normalisation. The other axes
+        broadcast with the lens redshift.
     """
 
     z: ArrayLike
