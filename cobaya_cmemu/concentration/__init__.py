@@ -51,18 +51,10 @@ def data_files(model: FilePath) -> list[Path]:
 
 
 def load_model(model: FilePath = "extended") -> ConcentrationModel:
-    """Load a model of c(M, z).
+    """Load a model of c(M, z), which gives its relation when it is called with a cosmology.
 
-    Parameters
-    ----------
-    model : str or path-like
-        "extended", "stacked", "coyote", "neto07", "bullock_maccio", the name of a colossus model,
-        or the path of a file from `cmemu train`.
-
-    Returns
-    -------
-    ConcentrationModel
-        Calling it with a cosmology gives the relation there.
+    `model` is "extended", "stacked", "coyote", "neto07", "bullock_maccio", the name of a colossus
+    model, or the path of a file from `cmemu train`.
     """
     if model in ("extended", "stacked"):
         return stacked.model(str(model))

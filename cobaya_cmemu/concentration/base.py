@@ -36,10 +36,6 @@ class ConcentrationRelation(ABC):
 
     Attributes
     ----------
-    name : str
-        The name of the model.
-    cosmo : Cosmology
-        The cosmology.
     definitions : tuple of MassDefinition
         The model's own mass definitions. Conversions go through the first.
     z_range : tuple of float
@@ -80,26 +76,14 @@ class ConcentrationRelation(ABC):
         return f"{MASS_RANGE[0]:g} to {MASS_RANGE[1]:g} Msun"
 
     def mean(self, mass: ArrayLike, z: ArrayLike, mdef: str = "200c") -> Array:
-        """Compute the mean concentration.
+        """Compute the mean concentration. A halo that the model lacks raises `OutOfRange`.
 
         Parameters
         ----------
-        mass : array_like
-            Halo masses in Msun, in the definition `mdef`.
-        z : array_like
-            Redshifts.
+        mass, z : array_like
+            Halo masses in Msun, and redshifts.
         mdef : str
-            The mass definition, such as "200c", "500c", "200m" or "vir".
-
-        Returns
-        -------
-        ndarray
-            c in the definition `mdef`.
-
-        Raises
-        ------
-        OutOfRange
-            If the model does not cover a mass or redshift.
+            The definition of the masses and of the result, such as "200c", "500c", "200m" or "vir".
         """
         solve = partial(self._solve, definition=mass_definition(mdef))
         return np.exp(in_chunks(lambda *point: solve(*point)[1], *self.logarithms(mass, z)))
@@ -111,9 +95,8 @@ class ConcentrationRelation(ABC):
         """
         z = as_floats("z", z)
         nearest = z.clip(*self.z_range)
-        *_, ln_c, valid = self._solve_unchecked(
-            *self.logarithms(mass, nearest), mass_definition(mdef)
-        )
+        ln_mass, ln1pz = self.logarithms(mass, nearest)
+        *_, ln_c, valid = self._solve_unchecked(ln_mass, ln1pz, mass_definition(mdef))
         covered = (nearest == z) & (True if valid is None else valid)
         return np.where(covered, np.exp(ln_c), np.nan)[()]
 
@@ -128,8 +111,7 @@ class ConcentrationRelation(ABC):
     def scatter(self, mass: ArrayLike, z: ArrayLike, mdef: str = "200c") -> Array:
         """Compute the standard deviation of the Gaussian distribution of c at fixed mass.
 
-        It is `fractional_scatter` times the mean c. The arguments and their limits are as in
-        `mean`.
+        It is `fractional_scatter` times the mean c. The arguments and limits are as in `mean`.
         """
 
         def width(ln_mass: Array, ln1pz: Array) -> Array:
@@ -139,11 +121,7 @@ class ConcentrationRelation(ABC):
         return in_chunks(width, *self.logarithms(mass, z))
 
     def error(self, mass: ArrayLike, z: ArrayLike, mdef: str = "200c") -> Array:
-        """Compute the model's uncertainty on the mean concentration.
-
-        It is one standard deviation, in units of c. The arguments and their limits are as in
-        `mean`.
-        """
+        """Compute the standard deviation of the model's own error on `mean`, in units of c."""
         return self.mean_and_error(mass, z, mdef)[1]
 
     def mean_and_error(
@@ -195,8 +173,7 @@ class ConcentrationRelation(ABC):
     ) -> tuple[Array, Array]:
         """Convert ln M from the first of `definitions` to `definition`, and to `ln_threshold`.
 
-        Starting from the model's own mass needs no iteration. The threshold is as in
-        `to_threshold`.
+        Starting from the model's own mass needs no iteration. See `to_threshold` for the threshold.
         """
         own = self.definitions[0]
         ln_c, base = self.ln_c(own_ln_mass, ln1pz, own), own.ln_threshold(self.cosmo, ln1pz)
@@ -276,8 +253,6 @@ class ConcentrationModel:
 
     Attributes
     ----------
-    name : str
-        The name of the model.
     build : callable
         It gives the relation at a cosmology, with no check.
     ranges : mapping

@@ -39,13 +39,13 @@ def _last_scattering(ommh2: float, ombh2: float) -> tuple[float, float]:
 
 
 def locked_H0(ombh2: float, omch2: float, w: float = -1.0) -> float:
-    """Find H0 of the flat wCDM cosmology whose acoustic scale is `ACOUSTIC_MULTIPOLE`.
+    """Find H0, in km/s/Mpc, of the flat wCDM cosmology whose acoustic scale is that of the CMB.
 
     This is how Kwan et al. (2013, section 3) choose h. The distance to last scattering,
 
         d = (c / 100) Integral da / sqrt(omega_r + omega_m a + omega_de a^(1 - 3w)),
 
-    is solved for omega_de, and then h^2 = omega_m + omega_de.
+    is solved for omega_de, and then h^2 = omega_m + omega_de. With no solution it is `OutOfRange`.
 
     Parameters
     ----------
@@ -53,16 +53,6 @@ def locked_H0(ombh2: float, omch2: float, w: float = -1.0) -> float:
         The physical densities of baryons and cold matter. Add any neutrinos to `omch2`.
     w : float
         The equation of state of dark energy.
-
-    Returns
-    -------
-    float
-        H0 in km/s/Mpc.
-
-    Raises
-    ------
-    OutOfRange
-        If no such cosmology exists.
     """
     ommh2 = number("ombh2", ombh2) + number("omch2", omch2)
     if not (ombh2 > 0 and omch2 > 0 and number("w", w) < 0):

@@ -131,9 +131,6 @@ def concentrations(
 
 
 def published(model: str, parameters: Parameters, mass: Array, z: Array | float) -> Array:
-    """Evaluate a published c200c at M200c in Msun, even past the fit's stated range.
-
-    The result is NaN where the fit has no value.
-    """
+    """Evaluate a published c200c at M200c in Msun, even past its range. It is NaN if undefined."""
     c = concentrations(make_cosmology(parameters, model), model, mass, np.array(z), "200c")[0]
     return np.where(c == _PLACEHOLDER, np.nan, c)

@@ -86,13 +86,11 @@ def _relation(name: str, cosmo: Cosmology) -> ConcentrationRelation:
     model = _ALIASES.get(name, name)
     own = sorted(colossus_interface.models()[model], key=lambda mdef: mdef != "200c")
     theirs = colossus_interface.make_cosmology(cosmo, model)
-    return _Colossus(
-        name, cosmo, tuple(map(mass_definition, own)), cosmo.background_z_range, model, theirs
-    )
+    definitions = tuple(map(mass_definition, own))
+    return _Colossus(name, cosmo, definitions, cosmo.background_z_range, model, theirs)
 
 
 def model(name: str) -> ConcentrationModel:
     """Make the model of the published fit that has one of `names`."""
-    return ConcentrationModel(
-        name, partial(_relation, name), ignores_extensions=name not in _FIXED_FITS
-    )
+    needs_spectrum = name not in _FIXED_FITS
+    return ConcentrationModel(name, partial(_relation, name), ignores_extensions=needs_spectrum)

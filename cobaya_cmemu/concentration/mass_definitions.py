@@ -18,8 +18,6 @@ OVERDENSITY_RANGE = (20, 10000)
 class MassDefinition:
     """The mass inside the radius where the mean density falls to a threshold.
 
-    Make one with `mass_definition`.
-
     The threshold is `overdensity` times the critical density or, if `of_matter` is true, times the
     mean density of cold matter and baryons. The virial definition has no fixed overdensity.
     """
@@ -56,10 +54,7 @@ def _parse(name: str) -> MassDefinition:
 
 
 def mass_definition(mdef: str | MassDefinition) -> MassDefinition:
-    """Read the name of a mass definition, such as "500c", "200m" or "vir".
-
-    An overdensity must be within `OVERDENSITY_RANGE`. Letter case and a leading M are ignored.
-    """
+    """Read a name such as "500c", "200m" or "vir". Letter case and a leading M are ignored."""
     return mdef if isinstance(mdef, MassDefinition) else _parse(str(mdef))
 
 

@@ -19,9 +19,7 @@ _RARE = [2, 3, 4, 5], [0, 0.08, 0.12, 0.2]
 
 def error_of_real_clusters(cosmo: Cosmology, ln_mass: Array, ln1pz: Array) -> Array:
     """Add baryons, projection and the spread between models for rare haloes in quadrature."""
-    inside = (
-        np.clip(ln_mass, *np.log(cosmo.mass_range)),
-        np.minimum(ln1pz, np.log1p(cosmo.z_range[1])),
-    )
-    nu = COLLAPSE_THRESHOLD * np.exp(-cosmo.ln_sigma_and_slope(*inside)[0])
+    inside = np.clip(ln_mass, *np.log(cosmo.mass_range))
+    ln_sigma = cosmo.ln_sigma_and_slope(inside, np.minimum(ln1pz, np.log1p(cosmo.z_range[1])))[0]
+    nu = COLLAPSE_THRESHOLD * np.exp(-ln_sigma)
     return np.sqrt(np.interp(ln_mass, *_BARYONS) ** 2 + np.interp(nu, *_RARE) ** 2 + _PROJECTION**2)

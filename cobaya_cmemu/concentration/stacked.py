@@ -96,10 +96,7 @@ class Quadratic:
         return (self.constant + self.linear.dot(levelled) + curved).reshape(x.shape[1:])
 
     def distance_outside(self, x: Array) -> Array:
-        """Measure how far `x`, of shape (4, ...), lies outside the measured box.
-
-        Each variable is counted in units of the distance over which the fit levels off.
-        """
+        """Measure how far `x`, of shape (4, ...), lies outside the measured box, over `_REACH`."""
         return np.sqrt(np.square(self._split(x)[1]).sum(axis=0)).reshape(x.shape[1:])
 
 
@@ -137,11 +134,7 @@ def _ln_individual_over_stacked(ln_mass: Array, ln1pz: Array) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class PhysicalRelation(ConcentrationRelation):
-    """The relation of the `stacked` or the `extended` model at one cosmology.
-
-    If `individual` is true it gives the mean c of single haloes, and otherwise the c of their
-    stacked profile.
-    """
+    """The mean c of `individual` haloes at one cosmology, or else that of their stacked profile."""
 
     individual: bool
 
@@ -164,11 +157,6 @@ class PhysicalRelation(ConcentrationRelation):
 
 def model(name: str) -> ConcentrationModel:
     """Make the model called "stacked" or "extended"."""
-    build = partial(
-        PhysicalRelation,
-        name,
-        definitions=(M200C,),
-        z_range=(0.0, Z_MAX),
-        individual=name == "extended",
-    )
+    build = partial(PhysicalRelation, name, definitions=(M200C,), z_range=(0.0, Z_MAX))
+    build = partial(build, individual=name == "extended")
     return ConcentrationModel(name, build, RANGES)
