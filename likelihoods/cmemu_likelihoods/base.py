@@ -23,7 +23,7 @@ from cobaya_cmemu.theories.data_component import DataComponent, Point
 from cobaya_cmemu.user_functions import as_written
 
 from .installing import Installable
-from .options import parameters_of
+from .options import Names, parameters_of
 
 Kind = TypeVar("Kind", bound="ClusterLikelihood")
 
@@ -38,16 +38,10 @@ class ClusterLikelihood(Installable, DataComponent[Point], Likelihood):
     dataset: str | None
     parameter_prefix: str
     _needs = "a cosmology and cobaya_cmemu.Concentration in the theory block"
-    _file_options: ClassVar[tuple[str, ...]] = ("catalogue",)
+    _file_options: ClassVar[Names] = ("catalogue",)
     # A data set fixes the first of these. Neither kind applies to the files of a mock.
-    _options_of_the_files: ClassVar[tuple[str, ...]] = ("columns", "mdef", "mass_unit")
-    _options_of_real_data: ClassVar[tuple[str, ...]] = (
-        "dataset",
-        "parameters",
-        "path",
-        "columns",
-        "select",
-    )
+    _options_of_the_files: ClassVar[Names] = ("columns", "mdef", "mass_unit")
+    _options_of_real_data: ClassVar[Names] = ("dataset", "parameters", "path", "columns", "select")
     # What a data set's class says of itself.
     _name_of_dataset: ClassVar[str]
     _shipped_files: ClassVar[dict[str, Path]] = {}
@@ -63,32 +57,26 @@ class ClusterLikelihood(Installable, DataComponent[Point], Likelihood):
     def datasets(cls) -> dict[str, type["ClusterLikelihood"]]:
         """Return the classes of this kind of likelihood's data sets, by their names."""
         subclasses = cls._general().__subclasses__()
-        return {
-            each._name_of_dataset: each for each in subclasses if "_name_of_dataset" in vars(each)
-        }
+        return {x._name_of_dataset: x for x in subclasses if "_name_of_dataset" in vars(x)}
 
     @classmethod
     def _resolved(cls, options: Options) -> InfoDict:
         """Give the options that have a value, from the user or else from the data set."""
         given = {key: value for key, value in options.items() if value is not None}
         bringing = boolean("parameters", given.get("parameters", False))
-        if "dataset" not in given:
+        if (name := given.get("dataset")) is None:
             if bringing:
                 raise InputError("Only a dataset can bring its parameters. Give yours in `params`.")
             return given
-        dataset = cls.datasets()[one_of("dataset", given["dataset"], cls.datasets())]
-        if clashes := given.keys() & set(cls._file_options):
-            raise InputError(
-                f"Give either dataset or your own {', '.join(sorted(clashes))}, not both."
-            )
+        dataset = cls.datasets()[one_of("dataset", name, cls.datasets())]
+        if clashes := sorted(given.keys() & set(cls._file_options)):
+            raise InputError(f"Give either dataset or your own {', '.join(clashes)}, not both.")
         shipped = yaml_load_file(dataset.get_yaml_file())
-        if bringing and not (parameters_of(given["dataset"]) or "params" in shipped):
-            raise InputError(
-                f"{given['dataset']} has no calibration to bring. Remove `parameters`."
-            )
+        if bringing and not (parameters_of(name) or "params" in shipped):
+            raise InputError(f"{name} has no calibration to bring. Remove `parameters`.")
         for key in cls._options_of_the_files:
             if given.get(key, shipped.get(key)) != shipped.get(key):
-                raise InputError(f"{key} cannot be changed for {given['dataset']}. Remove it.")
+                raise InputError(f"{key} cannot be changed for {name}. Remove it.")
         if given.keys() & {"top", "threshold"}:
             shipped = {key: x for key, x in shipped.items() if key not in ("top", "threshold")}
         return shipped | dataset._shipped_files | given | {"params": shipped.get("params", {})}
@@ -151,16 +139,12 @@ class ClusterLikelihood(Installable, DataComponent[Point], Likelihood):
     def _changed(self, options: Options) -> InfoDict:
         """Give an entry of the general class with those `options` that are not its defaults."""
         general = self._general()
-        defaults = {
-            k: x for k, x in general.get_defaults().items() if k not in ("params", "version")
-        }
-        defaults["python_path"] = None
-        given = {
-            k: as_written(options[k])
-            for k, x in defaults.items()
-            if not np.array_equal(options.get(k, x), x)
-        }
-        return {"class": f"cmemu_likelihoods.{general.__name__}"} | given
+        entry: InfoDict = {"class": f"cmemu_likelihoods.{general.__name__}"}
+        for key, default in (general.get_defaults() | {"python_path": None}).items():
+            value = options.get(key, default)
+            if key not in ("params", "version") and not np.array_equal(value, default):
+                entry[key] = as_written(value)
+        return entry
 
     def entry(self) -> InfoDict:
         """Return an entry for a YAML file that names our general class, and means the same."""
@@ -169,22 +153,14 @@ class ClusterLikelihood(Installable, DataComponent[Point], Likelihood):
     def entry_without_files(self) -> InfoDict:
         """Return an `entry` that lacks the data set, and whatever describes the real files."""
         label = {"label": self.dataset} if hasattr(self, "label") and self.dataset else {}
-        entry = label | self._changed(self.options())
+        entry, of_real_data = label | self._changed(self.options()), self._options_of_real_data
+        kept = {key: x for key, x in entry.items() if key not in of_real_data}
         if type(self).__module__.partition(".")[0] == __package__:
-            return {key: x for key, x in entry.items() if key not in self._options_of_real_data}
-        # A user's subclass may change the model, so it stays, with its defaults for the files
-        # unset.
-        unset = [
-            key for key in self._options_of_real_data if self.get_defaults().get(key) is not None
-        ]
-        kept = {
-            key: x for key, x in entry.items() if key not in ("class", *self._options_of_real_data)
-        }
-        own = {
-            key: vars(self)[key]
-            for key in ("class", "external", "python_path")
-            if key in vars(self)
-        }
+            return kept
+        # A user's subclass may change the model, so it stays, but with no defaults for the files.
+        del kept["class"]
+        unset = [key for key in of_real_data if self.get_defaults().get(key) is not None]
+        own = {k: vars(self)[k] for k in ("class", "external", "python_path") if k in vars(self)}
         return own | kept | dict.fromkeys(unset)
 
     def _downloaded_files(self) -> list[Path]:
@@ -196,9 +172,7 @@ class ClusterLikelihood(Installable, DataComponent[Point], Likelihood):
     def _require_inside_dataset(self, z_edges: Sequence[float]) -> None:
         low, high = self.datasets().get(str(self.dataset), self)._complete_between
         if z_edges[0] < low or z_edges[-1] > high:
-            raise InputError(
-                f"{self.dataset} covers z = {low} to {high}. Keep z_edges inside that."
-            )
+            raise InputError(f"{self.dataset} covers z = {low} to {high}. Keep z_edges inside it.")
 
     def _vouched_for(self, name: str) -> bool:
         """Say whether the user calls this likelihood independent of the one with that name."""
@@ -207,11 +181,8 @@ class ClusterLikelihood(Installable, DataComponent[Point], Likelihood):
     def _neighbours(self, kind: type[Kind]) -> list[Kind]:
         """Give the run's other likelihoods of one kind, but none that is said to be independent."""
         others = (each for each in self._run.components(kind) if each is not self)
-        return [
-            each
-            for each in others
-            if not (self._vouched_for(each.get_name()) or each._vouched_for(self.get_name()))
-        ]
+        related = (each for each in others if not self._vouched_for(each.get_name()))
+        return [each for each in related if not each._vouched_for(self.get_name())]
 
     def _kept_by_post(self, kind: type[Kind], names: Sequence[str] = ()) -> list[Kind]:
         """In `post:`, reopen the chain's likelihoods of one kind that are not being run anew."""
@@ -221,11 +192,7 @@ class ClusterLikelihood(Installable, DataComponent[Point], Likelihood):
         for name, entry in entries.items():
             general = get_component_class(entry["class"], "likelihood")
             kept = name not in self._run.model.likelihood and not self._vouched_for(name)
-            if (
-                kept
-                and issubclass(general, kind)
-                and general.__name__ in (names or [general.__name__])
-            ):
+            if kept and issubclass(general, kind) and (not names or general.__name__ in names):
                 reopened.append(general(entry, name, packages_path=self.packages_path))
         return [each for each in reopened if not each._vouched_for(self.get_name())]
 
@@ -264,6 +231,4 @@ class ClusterLikelihood(Installable, DataComponent[Point], Likelihood):
         """Put ln L and the derived parameters into Cobaya's `state`."""
         state["logp"] = self.logp(_derived=state["derived"], **params)
         if not state["logp"] < math.inf:
-            raise InputError(
-                f"ln L is {state['logp']} at {params}. This is a fault: please report it."
-            )
+            raise InputError(f"ln L is {state['logp']} at {params}. Please report this fault.")

@@ -17,7 +17,7 @@ from cobaya_cmemu.surveys.follow_up import FollowUpLikelihood
 
 from .base import ClusterLikelihood
 from .extreme_detections import ExtremeDetections
-from .options import build_from, conventions_from, reading_options
+from .options import Names, build_from, conventions_from, reading_options
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -27,12 +27,13 @@ class ClusterMasses(ClusterLikelihood[SurveyPoint]):
     """Follow-up masses of a survey's clusters, which calibrate the relation of its signal."""
 
     _needs = "cmemu_likelihoods.ExtremeDetections, and its theories"
-    _recorded_options: ClassVar[tuple[str, ...]] = ("errors",)
+    _recorded_options: ClassVar[Names] = ("errors",)
 
     def set_up(self) -> None:
         """Read the table."""
         options = self.options("catalogue", "errors")
         self._table = read_follow_up(**reading_options(options), errors=options["errors"])
+        self.survey: ExtremeDetections
         self._conventions = conventions_from(options | {"eddington_corrected": False})
 
     def get_requirements(self) -> InfoDict:
@@ -41,23 +42,26 @@ class ClusterMasses(ClusterLikelihood[SurveyPoint]):
 
     def join_survey(self) -> ExtremeDetections:
         """Find the survey that detected the clusters, and become its next table of masses."""
+        if hasattr(self, "survey"):
+            return self.survey
         found = []
-        for survey in () if hasattr(self, "survey") else self._neighbours(ExtremeDetections):
+        for survey in self._neighbours(ExtremeDetections):
             survey.connect(self.provider)
             detections, gaussian = survey.scored, self.errors == "gaussian"
             if table := among_detections(self._table, detections, gaussian, self._conventions):
                 found.append((survey, FollowUpLikelihood(table, detections.numbered(table.rows))))
-        if not hasattr(self, "survey"):
-            if len(found) != 1:
-                names = " and ".join(each[0].get_name() for each in found)
-                raise InputError(
-                    f"Its clusters are in both {names}. Name all but one in `independent_of`."
-                    if found
-                    else f"None of its clusters, such as {self._table.rows.names[0]}, is among the "
-                    "detections of an ExtremeDetections. Give both tables names, or ra and dec."
-                )
-            self.survey, self.likelihood = found[0]
-            self._chain = self.survey._followed_by = (*self.survey._followed_by, self)
+        if not found:
+            raise InputError(
+                f"None of its clusters, such as {self._table.rows.names[0]}, is among the "
+                "detections of an ExtremeDetections. Give both tables names, or ra and dec."
+            )
+        if len(found) > 1:
+            names = " and ".join(each[0].get_name() for each in found)
+            raise InputError(
+                f"Its clusters are in both {names}. Name all but one in `independent_of`."
+            )
+        self.survey, self.likelihood = found[0]
+        self._chain = self.survey._followed_by = (*self.survey._followed_by, self)
         return self.survey
 
     def check_run(self) -> None:

@@ -36,7 +36,7 @@ from .cluster_masses import ClusterMasses
 from .counts import SurveyLikelihood
 from .extreme_clusters import ExtremeClusters
 from .extreme_detections import ExtremeDetections
-from .options import build_from, conventions_from, fiducial_from, field_names, identifier
+from .options import Names, build_from, conventions_from, fiducial_from, field_names, identifier
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -65,18 +65,18 @@ def _measurements(likelihood: ShearLikelihood) -> set[tuple[str | float, ...]]:
 class ClusterShear(ClusterLikelihood[ShearPoint]):
     """Lensing profiles of clusters or stacks, with the emulated c(M, z) as the prior on c."""
 
-    _file_options: ClassVar[tuple[str, ...]] = ("catalogue", "profiles", "sources", "covariance")
-    _options_of_the_files: ClassVar[tuple[str, ...]] = (
+    _file_options: ClassVar[Names] = ("catalogue", "profiles", "sources", "covariance")
+    _options_of_the_files: ClassVar[Names] = (
         *ClusterLikelihood._options_of_the_files,
         *field_names(ProfileFiles),
     )
-    _options_of_real_data: ClassVar[tuple[str, ...]] = (
+    _options_of_real_data: ClassVar[Names] = (
         *ClusterLikelihood._options_of_real_data,
         *("profile_columns", "source_columns", "observable", "delta_sigma_unit", "comoving"),
         *("radius_min", "radius_max", "covariance", "z_source", "miscentring_scale", "mass_noise"),
         *("covariance_samples", "mass_spread"),
     )
-    _recorded_options: ClassVar[tuple[str, ...]] = (
+    _recorded_options: ClassVar[Names] = (
         *("intrinsic_scatter", "distance_exponent", "hubble_exponent"),
         *("free_concentration", "mass_noise", "lensing_bias_error"),
     )
@@ -163,9 +163,8 @@ class ClusterShear(ClusterLikelihood[ShearPoint]):
             raise InputError(f"{name} needs miscentring_scale, as an option or a column.")
         self._concentrations = self.provider.get_concentration_model()
         if likelihood.needs_relation:
-            self._require_concentrations(
-                likelihood.profiles.z, likelihood.mdef, *likelihood.mass_range
-            )
+            z, (low, high) = likelihood.profiles.z, likelihood.mass_range
+            self._require_concentrations(z, likelihood.mdef, low, high)
         self._require_recomputed("ExtremeClusters", "ExtremeDetections", "ClusterMasses")
         varies = set(filter(self._run.varies, given))
         self._require_distinct()
@@ -181,10 +180,7 @@ class ClusterShear(ClusterLikelihood[ShearPoint]):
         self.mpi_info("Fitting %d lenses, %d %s.", len(self._words), known, source)
 
     def _join_survey(self) -> None:
-        """Draw the masses from the model of the survey that counts the lenses, if there is one.
-
-        A survey that detected them comes before one that only shares `mass_bias`.
-        """
+        """Share the model of a survey that counts the lenses, preferring one that detected them."""
         by_signal = self._neighbours(ExtremeDetections)
         for survey in () if self.survey else (*by_signal, *self._neighbours(ExtremeClusters)):
             survey.connect(self.provider)
@@ -250,11 +246,9 @@ class ClusterShear(ClusterLikelihood[ShearPoint]):
             return
         if significance > TENSION:
             self.log.warning(
-                "Lensing finds masses %.2f times those that the catalogue predicts, a difference "
-                "of %.1f sd. With mass_bias fixed, the fitted masses follow the catalogue. Give "
-                "mass_bias a prior, or set catalogue_masses: false.",
-                ratio,
-                significance,
+                f"Lensing finds masses {ratio:.2f} times those that the catalogue predicts, a "
+                f"difference of {significance:.1f} sd. With mass_bias fixed, the fitted masses "
+                "follow the catalogue. Give mass_bias a prior, or set catalogue_masses: false."
             )
 
     def _point_at(
@@ -284,9 +278,8 @@ class ClusterShear(ClusterLikelihood[ShearPoint]):
         fit = self.likelihood.fit(*self.point(params))
         if _derived is not None and (self.output_params or self._run.carried_over):
             values = np.column_stack(fit.posteriors[:4]) / [_LN10, _LN10, 1, 1]
-            _derived.update(
-                zip(self.get_can_provide_params(), values.ravel().tolist(), strict=True)
-            )
+            names = self.get_can_provide_params()
+            _derived.update(zip(names, values.ravel().tolist(), strict=True))
         return fit.ln_likelihood
 
     def mass_posteriors(self) -> dict[str, tuple[float, float]]:

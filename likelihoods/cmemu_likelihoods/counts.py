@@ -40,10 +40,8 @@ if TYPE_CHECKING:
 
 def _derived_names(options: Options) -> list[tuple[str, str]]:
     """Name each window's expected count and tail probability."""
-    source = (
-        options.get("label") or options.get("dataset") or Path(str(options.get("catalogue"))).stem
-    )
-    label = identifier(source)
+    stem = Path(str(options.get("catalogue"))).stem
+    label = identifier(options.get("label") or options.get("dataset") or stem)
     label = label if label[:1].isalpha() else f"survey_{label}"
     windows = np.size(options.get("z_edges", ())) - 1
     suffixes = [""] if windows == 1 else [f"_{number + 1}" for number in range(windows)]

@@ -18,7 +18,7 @@ from cobaya_cmemu.observables.measurements import Measurements
 from cobaya_cmemu.surveys.masses import ExtremesLikelihood, Survey
 
 from .counts import SurveyLikelihood
-from .options import build_from, conventions_from, reading_options
+from .options import Names, build_from, conventions_from, reading_options
 
 if TYPE_CHECKING:
     from .cluster_shear import ClusterShear
@@ -34,11 +34,7 @@ _SHARED_WITH_LENSES = (
 class ExtremeClusters(SurveyLikelihood):
     """The exact extreme-value likelihood (Harrison & Coles 2011) of a survey's largest clusters."""
 
-    _recorded_options: ClassVar[tuple[str, ...]] = (
-        "threshold",
-        "check_completeness",
-        "sample_variance",
-    )
+    _recorded_options: ClassVar[Names] = ("threshold", "check_completeness", "sample_variance")
 
     def set_up(self) -> None:
         """Read the catalogue."""
@@ -70,34 +66,28 @@ class ExtremeClusters(SurveyLikelihood):
     def _require_reached(self, clusters: Measurements) -> None:
         low, high = np.clip(self._run.bounds[f"{self.parameter_prefix}mass_bias"], 1e-3, 1e3)
         if len(mass := np.exp(clusters.value)):
-            self._require_concentrations(
-                clusters.z, clusters.observable.mdef, mass / high, mass / low
-            )
+            mdef = clusters.observable.mdef
+            self._require_concentrations(clusters.z, mdef, mass / high, mass / low)
 
     def with_lenses(self, shear: "ClusterShear") -> ShearLikelihood | None:
         """Return the lenses with our conventions, if their masses share our `mass_bias`."""
         likelihood, ours, theirs = shear.likelihood, self.options(), shear.options()
-        shared = (
-            shear.parameter_prefix == self.parameter_prefix and self.survey.statistic == "exact"
-        )
-        if not (shared and likelihood.masses):
+        same_bias = shear.parameter_prefix == self.parameter_prefix
+        if not (same_bias and self.survey.statistic == "exact" and likelihood.masses):
             return None
-        wanted = conventions_from(ours | theirs)
+        both = conventions_from(ours | theirs), self.conventions
         for key in _SHARED_WITH_LENSES:
             name = key.removeprefix("fiducial_")
-            pair = [
-                getattr(x if name == key else x.fiducial, name) for x in (wanted, self.conventions)
-            ]
-            if pair[0] != pair[1]:
+            here, there = (getattr(x if name == key else x.fiducial, name) for x in both)
+            if here != there:
                 raise InputError(
                     f"It shares mass_bias with {self.get_name()}, so the two need one model of the "
-                    f"masses, but {key} is {pair[0]} here and {pair[1]} there. Set it there alone. "
+                    f"masses, but {key} is {here} here and {there} there. Set it there alone. "
                     "If the samples are unrelated, give one a parameter_prefix."
                 )
-        conventions = conventions_from(
-            theirs | {k: ours[k] for k in _SHARED_WITH_LENSES if k in ours}
-        )
-        conventions = replace(conventions, fitted_model=self.likelihood.choices.model)
+        shared = {key: ours[key] for key in _SHARED_WITH_LENSES if key in ours}
+        model = self.likelihood.choices.model
+        conventions = replace(conventions_from(theirs | shared), fitted_model=model)
         return replace(likelihood, masses=replace(likelihood.masses, conventions=conventions))
 
     def write_mock(

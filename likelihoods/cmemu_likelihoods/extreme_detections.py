@@ -24,7 +24,7 @@ from cobaya_cmemu.surveys.windows import by_window, redshift_windows
 from cobaya_cmemu.theories.component import Options
 
 from .counts import SurveyLikelihood
-from .options import build_from
+from .options import Names, build_from
 
 if TYPE_CHECKING:
     from .cluster_shear import ClusterShear
@@ -36,15 +36,10 @@ _ABOVE_ALL = 200
 class ExtremeDetections(SurveyLikelihood):
     """The exact likelihood of a survey's strongest detections, or of all above a threshold."""
 
-    _recorded_options: ClassVar[tuple[str, ...]] = (
-        "z_scatter",
-        "z_limit",
-        "sample_variance",
-        "noise",
-    )
-    _file_options: ClassVar[tuple[str, ...]] = ("catalogue", "fields", "completeness")
-    _options_of_the_files: ClassVar[tuple[str, ...]] = ("columns", "field_columns", "area_deg2")
-    _options_of_real_data: ClassVar[tuple[str, ...]] = (
+    _recorded_options: ClassVar[Names] = ("z_scatter", "z_limit", "sample_variance", "noise")
+    _file_options: ClassVar[Names] = ("catalogue", "fields", "completeness")
+    _options_of_the_files: ClassVar[Names] = ("columns", "field_columns", "area_deg2")
+    _options_of_real_data: ClassVar[Names] = (
         *SurveyLikelihood._options_of_real_data,
         "field_columns",
     )
@@ -61,14 +56,8 @@ class ExtremeDetections(SurveyLikelihood):
 
     def _read(self, options: Options, signal: Signal) -> Detections:
         if self.dataset == "planck_sz":
-            if unfit := options.keys() & {
-                "select",
-                "relation",
-                "fields",
-                "area_deg2",
-                "z_scatter",
-                "z_limit",
-            }:
+            fixed = {"select", "relation", "fields", "area_deg2", "z_scatter", "z_limit"}
+            if unfit := options.keys() & fixed:
                 raise InputError(f"{min(unfit)} cannot be changed for planck_sz. Remove it.")
             return read_planck(self._downloaded_files(), signal)
         if ("fields" in options) == ("area_deg2" in options):
@@ -92,18 +81,13 @@ class ExtremeDetections(SurveyLikelihood):
         self._require_inside_dataset(options["z_edges"])
         self._cut = options.get("threshold"), options.get("top")
         table = read_completeness(options["completeness"]) if "completeness" in options else None
-        signal = build_from(
-            self.signal_class(), options, completeness=table, **signal_functions(options)
-        )
+        functions = signal_functions(options)
+        signal = build_from(self.signal_class(), options, completeness=table, **functions)
         self.detections = self._read(options, signal)
         self._definitions = [signal.mdef]
         if options.get("catalogue") is False:
-            thresholds, self._tops = (
-                by_window(k, options.get(k), windows) for k in ("threshold", "top")
-            )
-            self._tops = [
-                None if x else top or 1 for x, top in zip(thresholds, self._tops, strict=True)
-            ]
+            thresholds, tops = (by_window(k, options.get(k), windows) for k in ("threshold", "top"))
+            self._tops = [None if x else top or 1 for x, top in zip(thresholds, tops, strict=True)]
             self._cut = [each or _ABOVE_ALL for each in thresholds], None
 
     @property
@@ -149,7 +133,6 @@ class ExtremeDetections(SurveyLikelihood):
         """Draw the detections. The fields are copied if the mock could not read their table."""
         options = super().write_mock(files, stem, rng, drawn)
         if "fields" in self.options() and (self.dataset or self.field_columns):
-            options["fields"] = files.table(
-                [self.detections.fields.columns()], Path(f"{stem}.fields.csv")
-            )
+            columns = self.detections.fields.columns()
+            options["fields"] = files.table([columns], Path(f"{stem}.fields.csv"))
         return options

@@ -27,10 +27,9 @@ class Installable:
     def is_installed(cls, path: str, data: bool = True, **_: object) -> bool:
         """Tell Cobaya whether the files below the packages `path` are there and whole."""
         reachable = [each for each in cls.all_downloads() if each.folder not in cls._out_of_reach]
+        needed = reachable or cls.all_downloads()
         try:
-            return not data or all(
-                x.locate(x.below(path)) for x in reachable or cls.all_downloads()
-            )
+            return not data or all(each.locate(each.below(path)) for each in needed)
         except InputError:
             return False
 

@@ -17,6 +17,7 @@ from cobaya_cmemu.theories.component import Options
 if TYPE_CHECKING:
     from _typeshed import DataclassInstance
 
+Names = tuple[str, ...]
 Built = TypeVar("Built", bound="DataclassInstance")
 
 

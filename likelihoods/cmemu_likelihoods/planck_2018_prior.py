@@ -51,9 +51,7 @@ class Planck2018Prior(Component, Likelihood):
                 "chain held that fixed. Remove it from the run, or use Planck's own likelihoods."
             )
         if self._run.bounds.get("mnu", assumed) != assumed:
-            self.log.warning(
-                "Planck's Gaussian is for mnu = 0.06 eV, and says nothing of mnu itself."
-            )
+            self.log.warning("Planck's Gaussian is for mnu = 0.06 eV, and says nothing of mnu.")
 
     def compute(self, state: InfoDict, **params: float) -> None:
         """Put ln L into Cobaya's `state`."""
