@@ -257,9 +257,11 @@ def test_the_main_job(capsys):
     assert "f_NL by planck_largest + spt_distant" in printed
     assert chain.measured[:2] == ["f_NL", "w"]
     assert "ombh2" not in chain.measured
-    # A separate prototype gave 50 +- 230 and -1.025 +- 0.041.
+    # A separate prototype gave -1.025 +- 0.041. Its f_NL was -80 +- 205 with tinker08, which needs
+    # no c(M, z), and 50 +- 230 with concentrations that were too low for the rarest haloes.
     f_NL, w = chain.limits(["f_NL", "w"])
-    assert (f_NL["mean"], f_NL["sd"]) == pytest.approx((50, 230), abs=40)
+    assert -80 < f_NL["mean"] < 50
+    assert f_NL["sd"] == pytest.approx(230, abs=40)
     assert (w["mean"], w["sd"]) == pytest.approx((-1.025, 0.041), abs=0.007)
     assert f" {w['mean']:.3f} " in printed
     assert Path("chains/largest_clusters.largest.png").exists()

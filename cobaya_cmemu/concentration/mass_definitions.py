@@ -70,7 +70,7 @@ def enclosed_mass(y: Array) -> Array:
 
 
 # The mean density inside c scale radii is proportional to m(c) / c^3, which falls with c.
-_LN_C = np.linspace(-6, 8, 4096)
+_LN_C = np.linspace(-6, 8, 16384)
 _LN_DILUTION = 3 * _LN_C - np.log(enclosed_mass(np.exp(_LN_C)))
 
 

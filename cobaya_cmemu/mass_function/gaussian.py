@@ -24,7 +24,7 @@ UNCOVERED_SHARE = 1e-3
 """The largest share of a count that may come from masses which a model does not cover."""
 
 # Concentrations are tabulated this much further in ln M, since definitions shift the mass.
-_CONVERSION_RANGE = (MASS_RANGE[0] * math.exp(-0.9), MASS_RANGE[1] * math.exp(1.5))
+_CONVERSION_RANGE = (MASS_RANGE[0] * math.exp(-1.2), MASS_RANGE[1] * math.exp(1.8))
 # Cubic splines with knots this far apart in ln M hold ln dn/dln M to about 1e-4.
 _KNOT_SPACING = 0.3
 # -dln M/dln threshold of an NFW halo at 3.5 scale radii. It gives a rough virial mass without c(M,
@@ -140,7 +140,7 @@ class GaussianAbundance:
         # Rows are laid far apart on one axis, so that one call interpolates them all.
         apart = 1e3 * np.arange(len(ln1pz))[:, None]
         step = nodes[1] - nodes[0]
-        wider = np.concatenate([nodes[:1] - step, nodes, nodes[-1:] + step])
+        wider = nodes[0] + step * np.arange(-2, len(nodes) + 2)
         origin = np.interp(
             wider + apart, (asked + apart).ravel(), start[None].repeat(len(apart), 0).ravel()
         )
@@ -150,7 +150,8 @@ class GaussianAbundance:
             valid = np.broadcast_to(valid, asked.shape)
             low = max(low, np.where(valid, asked, np.inf).min(axis=1).max())
             high = min(high, np.where(valid, asked, -np.inf).max(axis=1).min())
-        return own[:, 1:-1], np.log((own[:, 2:] - own[:, :-2]) / (2 * step)), (low, high)
+        rise = 8 * (own[:, 3:-1] - own[:, 1:-3]) - (own[:, 4:] - own[:, :-4])
+        return own[:, 2:-2], np.log(rise / (12 * step)), (low, high)
 
     def _threshold(self, definition: MassDefinition, ln1pz: Array) -> tuple[Array | float, bool]:
         """Give the fit's own threshold, and say whether `definition` has another."""

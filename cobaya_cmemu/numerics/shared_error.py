@@ -13,7 +13,7 @@ from numpy.polynomial import chebyshev
 
 from .arrays import LN_ROOT_TWO_PI, Array, ln_sum
 
-_COUNT = 7
+_COUNT = 9
 _NODES, _FINE = chebyshev.chebpts1(_COUNT), np.linspace(-1, 1, 501)
 _TO_FINE = chebyshev.chebvander(_FINE, _COUNT - 1) @ np.linalg.inv(
     chebyshev.chebvander(_NODES, _COUNT - 1)
@@ -42,8 +42,8 @@ def marginalise(ln_likelihood: Callable[[Array], Array]) -> tuple[float, float, 
         sd = math.sqrt(weights @ (error - mean) ** 2)
         if max(ln_f[0], ln_f[-1]) > ln_f.max() - _DEPTH:
             centre, reach = mean, max(reach, _REACH * sd) * 1.2
-        elif sd < step:
-            centre, reach = mean, reach / 10
+        elif sd < reach / 14:
+            centre, reach = mean, max(1.2 * _REACH * sd, reach / 10)
         else:
             break
     return ln_total + math.log(step) - LN_ROOT_TWO_PI, mean, sd

@@ -8,7 +8,7 @@ import numpy as np
 from ..numerics.arrays import Array
 from ..observables.measurements import Measurements
 
-_FEWEST = 40
+_FEWEST, _DOUBLINGS = 40, 3
 # So many representatives can also match the cubic moments of all the clusters.
 _FOR_CUBICS = 150
 
@@ -37,10 +37,15 @@ def representatives(clusters: Measurements) -> tuple[Array, Array]:
     if total <= size:
         return np.arange(total), np.ones(total)
     traits = np.vstack([np.ones(total), _traits(clusters)])
-    chosen = ((np.arange(size) + 0.5) * total / size).astype(int)
-    powers = itertools.combinations_with_replacement(traits, 3 if size >= _FOR_CUBICS else 2)
-    products = (np.prod(each, axis=0) for each in powers)
-    sums, own = map(np.array, zip(*((x.sum(), x[chosen]) for x in products), strict=True))
-    equal = np.full(size, total / size)
-    # A trait that few clusters have cannot be matched without wild weights, and matters little.
-    return chosen, equal + np.linalg.lstsq(own, sums - own @ equal, rcond=1e-3)[0]
+    powers = [*itertools.combinations_with_replacement(traits, 3 if size >= _FOR_CUBICS else 2)]
+    sums = np.array([np.prod(each, axis=0).sum() for each in powers])
+    # Negative weights show that the chosen clusters miss some kind, so more are then taken.
+    for count in np.minimum(size * 2 ** np.arange(_DOUBLINGS + 1), total):
+        chosen = ((np.arange(count) + 0.5) * total / count).astype(int)
+        own = np.array([np.prod([trait[chosen] for trait in each], axis=0) for each in powers])
+        equal = np.full(count, total / count)
+        # A trait that few clusters have cannot be matched without wild weights, and matters little.
+        weights = equal + np.linalg.lstsq(own, sums - own @ equal, rcond=1e-3)[0]
+        if weights.min() > -equal[0] / 2:
+            break
+    return chosen, weights

@@ -22,7 +22,7 @@ CHILD_COSMOLOGY = {
     "sigma8": 0.8,
     "mnu": 0.0,
 }
-_ROUNDING = 0.02
+_ROUNDING = 0.04
 _PAIRS = np.triu_indices(len(VARIABLES))
 
 

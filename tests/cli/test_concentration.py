@@ -41,9 +41,11 @@ def test_another_definition_against_bisection(tabulated, cosmo):
     ratio = brute_force.nfw_mass_ratio(neto(3e14), 500 / 200)
     (row,) = tabulated(f"--model neto07 --mdef 500c --mass {3e14 * ratio} --compare neto07")
     c = neto(3e14) * np.cbrt(ratio * 200 / 500)
-    assert_allclose([row["c"], row["neto07"], row["error"]], [c, c, 0.1 * c], rtol=1e-4)
+    # The nominal error, baryons at 3e14 Msun, projection, and the spread between models.
+    share = np.linalg.norm([0.1, 0.07, 0.09, 0.08 * (1.686 / cosmo.sigma(3e14) - 2)])
+    assert_allclose([row["c"], row["neto07"], row["error"]], [c, c, share * c], rtol=1e-4)
     error = concentration.relation(cosmo, "neto07").error(3e14 * ratio, 0, "500c")
-    assert error == pytest.approx(0.1 * c, rel=1e-4)
+    assert error == pytest.approx(share * c, rel=1e-4)
 
 
 def test_the_default_masses_are_those_that_the_model_covers(tabulated):

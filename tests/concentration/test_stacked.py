@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 
 from cobaya_cmemu import Cosmology, InputError, OutOfRange, concentration
 from cobaya_cmemu.concentration import stacked
+from cobaya_cmemu.concentration.real_clusters import error_of_real_clusters
 from cobaya_cmemu.training.comparison import compare
 from cobaya_cmemu.training.stacked import CHILD_COSMOLOGY
 
@@ -55,16 +56,16 @@ def test_extended_is_calibrated_to_child18():
             "persistence": "",
         },
     )
-    relation, mass = (
-        concentration.relation(Cosmology.emulated(**CHILD_COSMOLOGY)),
-        np.geomspace(4e11, 1e16, 20),
-    )
+    cosmo, mass = Cosmology.emulated(**CHILD_COSMOLOGY), np.geomspace(4e11, 1e16, 20)
     for z in (0, 0.37, 2.9):
-        assert_allclose(
-            relation.mean(mass, z),
-            their_concentration.concentration(mass * theirs.h, "200c", z, model="child18"),
-            rtol=1e-3,
+        child = their_concentration.concentration(mass * theirs.h, "200c", z, model="child18")
+        ours, stack = (
+            concentration.relation(cosmo, x).mean(mass, z) for x in ("extended", "stacked")
         )
+        # Where their fit nears the stacks, ours bends smoothly on to those.
+        apart = np.abs(np.log(child / stack)) > 0.17
+        assert_allclose(ours[apart], np.maximum(child, stack)[apart], rtol=1e-3)
+        assert_allclose(ours, np.maximum(child, stack), rtol=0.03)
 
 
 @pytest.mark.parametrize("mdef", ["500c", "2500c", "200m", "vir"])
@@ -103,7 +104,7 @@ def test_scatter_and_error(cosmo):
     )
     mass = np.array([1e11, 1e14, 1e17])
     below, measured, above = relation.error(mass, 1) / relation.mean(mass, 1)
-    assert measured < 0.06 < min(below, above)
+    assert 0.15 < measured < 0.2 < min(below, above)
 
 
 def test_the_error_grows_as_dark_energy_leaves_the_simulations():
@@ -111,7 +112,10 @@ def test_the_error_grows_as_dark_energy_leaves_the_simulations():
         mean, error = concentration.relation(
             Cosmology.emulated(**FIDUCIAL | changes)
         ).mean_and_error(3e14, 0)
-        return error / mean
+        ln_mass, cosmo = np.log([3e14]), Cosmology.emulated(**FIDUCIAL | changes)
+        return np.sqrt(
+            (error / mean) ** 2 - error_of_real_clusters(cosmo, ln_mass, 0 * ln_mass)[0] ** 2
+        )
 
     assert error() == pytest.approx(np.hypot(0.03, 0.05))
     assert error(w=-1.1, wa=1) == pytest.approx(np.linalg.norm([0.03, 0.05, 0.025]))

@@ -24,11 +24,11 @@ def read(in_tmp, cosmo):
             Path(name).write_text(text.replace(old, new) if name == file else text)
         options = {"radius_unit": "arcmin", "sources": "nz.csv"} | options
         files = ProfileFiles("shear.csv", cosmo, **options)
-        table = files.read_table()
         catalogue = LensCatalogue("lenses.csv", "500c", columns, select, mass_unit="1e14 Msun")
+        tables = files.read_tables(catalogue.names)
         conventions = MassConventions(False, intrinsic_scatter=scatter)
-        lenses, masses = catalogue.read(table.text("name").tolist(), conventions)
-        return files.read(lenses, table), files.miscentring_angle(lenses), masses
+        lenses, masses = catalogue.read(tables, conventions)
+        return files.read(lenses, tables), files.miscentring_angle(lenses), masses
 
     return call
 
@@ -71,7 +71,7 @@ def test_the_unit_of_delta_sigma(read):
     change = "shear.csv", "shear,shear_err", "delta_sigma [h Msun/pc^2],delta_sigma_err"
     read(*change, observable="delta_sigma", delta_sigma_unit="h Msun/pc^2")
     with pytest.raises(InputError, match=r"would be read in 'Msun/pc\^2'"):
-        read(*change, observable="delta_sigma")
+        read(*change, observable="delta_sigma", delta_sigma_unit="Msun/pc^2")
 
 
 @pytest.mark.parametrize("column", ["miscentring_scale [Mpc]", "sigma_crit_inv [Mpc^2/Msun]"])

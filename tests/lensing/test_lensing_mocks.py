@@ -25,6 +25,7 @@ def draw(cosmo, parameters, covariance=NOISELESS, response=1.0, **options):
     """(lens, angle): the mock shears of many copies of one lens, whose true mass is given."""
     sources = Sources([Z_SOURCE], [1])
     lens = Profile("lens", Z, ANGLE, np.zeros(2), covariance, "test", sources, response)
+    options = {"concentration_error": False} | options
     likelihood = ShearLikelihood(ProfileSet.pack([lens] * COUNT), "200c", **options)
     log10M = dict.fromkeys(range(COUNT), np.log10(MASS))
     mock = likelihood.mock(ShearPoint(cosmo, parameters, log10M=log10M), np.random.default_rng(0))

@@ -33,7 +33,7 @@ def started(cosmo, **options):
         mass_range=(1e13, 5e15),
         **options,
     )
-    return replace(likelihood, start=likelihood.fit(cosmo, TYPICAL, log10M=LOG10M).grids)
+    return replace(likelihood, start=likelihood.fit(cosmo, TYPICAL, log10M=LOG10M).as_start())
 
 
 @pytest.mark.parametrize("options", [{}, {"stacked": True, "two_halo": True}])
@@ -56,8 +56,8 @@ def test_each_step_gives_what_a_new_likelihood_would(cosmo, options):
 
 
 def test_a_step_that_changes_no_profile_computes_none(cosmo, monkeypatch):
-    likelihood, log10M = started(cosmo), LOG10M | {3: 14.9}
-    likelihood = replace(likelihood, start=likelihood.fit(cosmo, TYPICAL, log10M=log10M).grids)
+    likelihood, log10M = started(cosmo, concentration_error=False), LOG10M | {3: 14.9}
+    likelihood = replace(likelihood, start=likelihood.fit(cosmo, TYPICAL, log10M=log10M).as_start())
     likelihood.fit(cosmo, TYPICAL, log10M=log10M)
     # A rejected proposal must not displace the current point.
     likelihood.fit(Cosmology.emulated(**FIDUCIAL | {"H0": 69}), TYPICAL, log10M=log10M)

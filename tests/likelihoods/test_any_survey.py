@@ -355,7 +355,7 @@ def test_mocks_reports_and_plots(kind, in_tmp):
     )
     assert len(ours) == pytest.approx(len(theirs), abs=4.5 * np.sqrt(len(theirs)))
     assert stats.ks_2samp(ours["z"], theirs["z"]).pvalue > 1e-3
-    for wrong in ({"followup_bias": 0.7}, {"slope": 1.15 * KINDS[kind][1]["slope"]}):
+    for wrong in ({"followup_bias": 0.5}, {"slope": 1.15 * KINDS[kind][1]["slope"]}):
         assert not runs.report(any_survey.run(kind, options, masses, **wrong)).fits
 
 

@@ -74,8 +74,9 @@ def test_the_model_error_is_shared_not_averaged_away(cosmo, tmp_path):
         c_scatter=0.2,
         **free("c_bias"),
     )
-    drop = ln_like(model, c_bias=1) - ln_like(model, c_bias=np.exp(2 * error / mean))
-    assert drop == pytest.approx(2, abs=0.05)
+    # The data fix c_bias times the relation's error, so ln L follows the prior on that error.
+    low, high = (ln_like(model, c_bias=np.exp(sign * 2 * error / mean)) for sign in (-1, 1))
+    assert ln_like(model, c_bias=1) - np.array([low, high]) == pytest.approx([2, 2], abs=0.05)
 
 
 def test_mock_samples_give_back_sigma8(tmp_path):
@@ -117,11 +118,11 @@ def one_cluster(tmp_path, count=1, **columns):
 def test_the_shared_error_follows_data_that_lie_far_from_the_relation(cosmo, tmp_path):
     mean, error = concentration.relation(cosmo).mean_and_error(2e15, 0.9)
     model = build(
-        "ClusterConcentrations", one_cluster(tmp_path, 300, c=2 * mean, c_err=0.3), c_scatter=0.1
+        "ClusterConcentrations", one_cluster(tmp_path, 300, c=7 * mean, c_err=0.3), c_scatter=0.1
     )
     shared = np.linspace(-5, 30, 7001)
     moved = mean * np.exp(shared * error / mean)
-    ln_f = 300 * stats.norm.logpdf(2 * mean, moved, np.hypot(0.3, 0.1 * moved)) + stats.norm.logpdf(
+    ln_f = 300 * stats.norm.logpdf(7 * mean, moved, np.hypot(0.3, 0.1 * moved)) + stats.norm.logpdf(
         shared
     )
     assert shared[ln_f.argmax()] > 7

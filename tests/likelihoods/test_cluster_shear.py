@@ -38,6 +38,9 @@ def lens(tmp_path, error=0.015, catalogue=LISTED, profile=None, **changes):
         "radius_unit": "arcmin",
         "z_source": Z_SOURCE,
         "mdef": "200c",
+        "comoving": False,
+        # The oracles take the relation as exact. test_stacks.py integrates over its error.
+        "concentration_error": False,
         "mass_unit": "Msun",
         "eddington_corrected": True,
         "catalogue_masses": "mass" in catalogue,
@@ -191,7 +194,7 @@ def test_a_stack_with_everything(cosmo, tmp_path):
         tmp_path,
         catalogue={"calibration": 1.02, "miscentring_scale": 0.1},
         profile=profile,
-        observable="delta_sigma",
+        observable="true_delta_sigma",
         z_source=None,
     )
     options |= {"radius_unit": "Mpc", "mdef": "200m", "stacked": True, "two_halo": True}
@@ -335,7 +338,14 @@ def test_a_bad_covariance_is_named(tmp_path, matrix, message):
     [
         ({"radius_unit": None}, r"p\.csv have no unit. Set radius_unit"),
         ({"radius_unit": "pixels"}, "Unknown radius_unit"),
-        ({"radius_unit": "Mpc/h", "observable": "delta_sigma"}, "delta_sigma_unit"),
+        (
+            {
+                "radius_unit": "Mpc/h",
+                "observable": "delta_sigma",
+                "profile_columns": {"delta_sigma": "shear", "delta_sigma_err": "shear_err"},
+            },
+            "delta_sigma_unit",
+        ),
         ({"z_source": None}, "needs source redshifts"),
         ({"z_source": 0.3}, "no source lies behind A 1"),
         ({"radius_min": 50}, "no radius of A 1"),

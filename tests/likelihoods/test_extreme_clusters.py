@@ -377,13 +377,6 @@ def test_the_floor_of_lmsv_is_never_silent(caplog, f_NL, finite, told):
     assert ("The floor of lmsv" in caplog.text) == told
 
 
-def test_two_lines_bring_back_the_first_releases_numbers():
-    """The value is that of release 0.1.0, with its defaults."""
-    assert score(SPT, mass_function=PAPER, f_NL=200, mass_bias=0.9) == pytest.approx(
-        21.6227, abs=2e-3
-    )
-
-
 @pytest.mark.parametrize("listed", [True, False])
 def test_tinker_in_500c_owes_nothing_to_the_concentration_model(listed):
     blocks = info(

@@ -55,6 +55,9 @@ def lenses(folder, shear, error, listed=None, **changes):
         "radius_unit": "arcmin",
         "z_source": 1.2,
         "mdef": "200c",
+        "comoving": False,
+        # The oracles take the relation as exact. test_stacks.py integrates over its error.
+        "concentration_error": False,
         **({"mass_unit": "Msun", "eddington_corrected": True} if listed else {}),
         **changes,
     }

@@ -64,7 +64,7 @@ def extended(world, mass, z, amplitude=1):
     for redshift in np.unique(z):
         child[z == redshift] = modelChild18(0.71 * mass[z == redshift], redshift)[0]
     ratio = child / stacked(brute_force.universe(**CHILD, k_max=40), mass, z)
-    return stacked(world, mass, z, amplitude) * (1 + ratio**50) ** (1 / 50)
+    return stacked(world, mass, z, amplitude) * (1 + ratio**25) ** (1 / 25)
 
 
 @cache
