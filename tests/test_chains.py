@@ -15,9 +15,11 @@ import pytest
 from cobaya import load_samples, run
 from cobaya.log import LoggedError
 from cobaya.model import get_model
+from cobaya.output import FileLock
 from cobaya.yaml import yaml_dump_file, yaml_load_file
 from numpy.testing import assert_allclose
 
+from cobaya_cmemu import InputError, runs
 from cobaya_cmemu.cli import main
 from cobaya_cmemu.concentration.trained import COYOTE_FILE
 from cobaya_cmemu.training import coyote
@@ -344,3 +346,16 @@ def test_two_mpi_chains_resume_after_one_is_killed():
     assert start("quick.yaml", "-r").wait(200) == 0
     assert all(new > old for new, old in zip(lengths(), before, strict=True))
     assert yaml_load_file("chain.checkpoint")["sampler"]["mcmc"]["converged"]
+
+
+def test_a_live_run_keeps_its_records_when_another_is_forced(in_tmp):
+    pytest.importorskip("portalocker")
+    blocks = models.info("ExtremeClusters", SPT, f_NL={"prior": {"min": -100, "max": 100}})
+    blocks |= {"sampler": {"mcmc": {"max_samples": 30}}, "output": "chains/live"}
+    blocks["params"]["d"] = {"derived": "lambda f_NL: np.sqrt(f_NL) if f_NL > 0 else np.nan"}
+    chain = runs.sample(blocks)
+    with FileLock("chains/live.input.yaml"), pytest.raises(InputError, match="locked"):
+        runs.sample(blocks, force=True)
+    assert Path("chains/live.updated.yaml").is_file()
+    with pytest.raises(InputError, match="d is not finite"):
+        chain.limits(["f_NL", "d"])

@@ -48,6 +48,7 @@ _TOP = 2**18
 # Empty rows, rules and comments. A spreadsheet's error, such as #DIV/0!, starts no comment.
 _NO_ROW = re.compile(r'[\s,;|"+=:-]*$|\s*#(?!(DIV/0!|N/A|VALUE!|REF!|NAME\?|NUM!|NULL!))')
 _NUMBER = re.compile(r"(?i)(^|[\t;|]) *[-+]?[\d.,]+([ed][-+]?\d+)? *($|[\t;|])")
+_UNIT = re.compile(r"(?i)m_?sun|solmass|mpc\b|kpc\b|arcmin")
 # The sizes of the pieces in which binary tables and text are read.
 _ROWS, _CHARACTERS = 2**19, 2**24
 
@@ -261,9 +262,16 @@ def _delimited(file: Path, lines: list[str], stream: TextIO, wanted: Collection[
 
     labels = [label.strip() for label in parse([header], object).iloc[0]]
     body, units = lines[start + 1 :], [""] * len(labels)
-    # VizieR puts a line of units, and then a rule, under the header.
-    if len(body) > 1 and re.match(r"-+[\t;|]-", body[1]) and not _NUMBER.search(body[0]):
-        units, body[0] = [x.strip() for x in parse([header, body[0]], object).iloc[-1]], "\n"
+    # A line of units may stand under the header, as a comment or, as in VizieR, above a rule.
+    above_rule = len(body) > 1 and re.match(r"-+[\t;|]-", body[1])
+    under = body[0].lstrip("# ") if body else ""
+    cells = re.split(separator.replace("|", r"\|"), under.strip(" \r\n"))
+    if (
+        (above_rule or _UNIT.search(under))
+        and len(cells) == len(labels)
+        and not any(map(_NUMBER.match, cells))
+    ):
+        units, body[0] = [x.strip(' "') for x in cells], "\n"
 
     def pieces(indices: list[int]) -> Iterator[list[Array]]:
         # A first row of zeros tells pandas how many cells to expect.

@@ -21,6 +21,8 @@ FREE_CENTRE, FREE_WIDTH = math.log(5), 1.0
 """The Gaussian prior on ln c of a lens that is freed from the relation."""
 
 TYPICAL_C = 4.0
+# Baryons tilt ln c by about 0.05 per unit ln M, which is this share of its error.
+_TURN_PER_LN_MASS = 0.3
 _LEAST = 0.02
 
 
@@ -45,13 +47,17 @@ def _typical(ln_mass: Array, slope: float) -> Array:
 
 @dataclass(frozen=True)
 class MeanConcentration:
-    """The mean c: `bias` times a tilted `relation` or number, and `offset` sd above it in ln c."""
+    """The mean c: `bias` times a tilted `relation` or number, moved by some `offsets` in ln c.
+
+    One offset is in units of the relation's error. Two turn into each other as the mass changes, so
+    that haloes of very different masses err differently, and each by that same error.
+    """
 
     relation: ConcentrationRelation | float
     bias: float = 1.0
     c_slope: float = 0.0
     c_evolution: float = 0.0
-    offset: float = 0.0
+    offsets: tuple[float, ...] = ()
 
     def of_model(self, mass: Array, z: Array, mdef: str) -> tuple[Array, Array, Array]:
         """Give the relation's c, or NaN where it has none, and its fractional error and scatter."""
@@ -62,7 +68,11 @@ class MeanConcentration:
     def adjusted(self, ln_mass: Array, z: Array, c: Array, error: Array) -> Array:
         """Give the mean c from the first two results of `of_model`, taking NaN as typical."""
         factor = self.bias * tilt(ln_mass, z, self.c_slope, self.c_evolution)
-        return np.where(np.isnan(c), TYPICAL_C, c) * factor * np.exp(self.offset * error)
+        offset: Array | float = sum(self.offsets)
+        if len(self.offsets) == 2:
+            angle = _TURN_PER_LN_MASS * (ln_mass - math.log(PIVOT_MASS))
+            offset = self.offsets[0] * np.cos(angle) + self.offsets[1] * np.sin(angle)
+        return np.where(np.isnan(c), TYPICAL_C, c) * factor * np.exp(offset * error)
 
 
 @dataclass(frozen=True)

@@ -51,7 +51,7 @@ def draw_shear(
     mean = likelihood.mean_concentration(cosmo, parameters, relation or None)
     if not likelihood.needs_relation and likelihood.fixed_concentration is None:
         mean = replace(mean, relation=4.0)
-    mean = replace(mean, offset=rng.normal() * likelihood.uncertain_relation)
+    mean = replace(mean, offsets=tuple(rng.normal(size=likelihood.relation_errors)))
     if isinstance(mean.relation, ConcentrationRelation):
         # It refuses a mass that the relation lacks.
         mean.relation.mean(np.exp(x), z, likelihood.mdef)

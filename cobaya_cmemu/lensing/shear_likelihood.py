@@ -244,23 +244,19 @@ class ShearLikelihood:
         return not self.stacked if self.population is None else self.population
 
     @property
-    def uncertain_relation(self) -> bool:
-        """Whether the error of the c(M, z) relation is integrated out."""
-        return self.concentration_error and self.needs_relation
-
-    @property
-    def shared_errors(self) -> int:
-        """How many errors are integrated out: that of the relation, and then of `lensing_bias`."""
-        return self.uncertain_relation + bool(self.lensing_bias_error)
+    def relation_errors(self) -> int:
+        """How many errors of c(M, z) are integrated out. Stacks can also tell its slope."""
+        uncertain = self.concentration_error and self.needs_relation
+        return uncertain * (1 + (self.stacked and len(self.names) > 1))
 
     def _with_errors(
         self, mean: MeanConcentration, prior: MassPrior, errors: Array
     ) -> tuple[MeanConcentration, MassPrior]:
-        """Move the mean c and the lensing bias by the `shared_errors`, which are in their sd."""
+        """Move the mean c and the lensing bias by some errors, which are in their sd."""
         if self.lensing_bias_error:
             change = math.exp(errors[-1] * self.lensing_bias_error / prior.lensing_bias)
             prior = replace(prior, lensing_bias=prior.lensing_bias * change)
-        return replace(mean, offset=float(errors[0])) if self.uncertain_relation else mean, prior
+        return replace(mean, offsets=tuple(errors[: self.relation_errors].tolist())), prior
 
     def fit(
         self,
@@ -310,7 +306,7 @@ class ShearLikelihood:
             priors, grids = self.concentration_priors, self._starting_grids
             return shear_integrals.fit(model, masses, priors, own, bounds, grids, self.pooled)
 
-        if not (size := self.shared_errors):
+        if not (size := self.relation_errors + bool(self.lensing_bias_error)):
             result = at(np.zeros(0))
             return replace(result, ln_likelihood=result.ln_likelihood + ln_prior)
         fits: list[ShearFit] = []
@@ -323,7 +319,8 @@ class ShearLikelihood:
         ln_total, found = marginalise_smooth(ln_likelihood, start)
         # A few points about the peak give the posteriors their share of these errors.
         mixed = np.arange(len(centre)), lambda: np.mean([at(x).moments for x in found.points], 0)
-        return ShearFit(ln_total + ln_prior, fits[1 - 4 * size].grids, [mixed], found)
+        # The centre of the last quadratic came first among its values.
+        return ShearFit(ln_total + ln_prior, fits[-1 - size * (size + 1)].grids, [mixed], found)
 
     def mock(self, point: ShearPoint, rng: np.random.Generator) -> list[Profile]:
         """Draw a new halo and new noise for each lens, at a `ShearPoint`, as a reduced shear."""

@@ -69,21 +69,23 @@ class Stencil(NamedTuple):
 def marginalise_smooth(
     ln_likelihood: Callable[[Array], float], start: Stencil
 ) -> tuple[float, Stencil]:
-    """Integrate a nearly Gaussian likelihood over one or two errors with unit Gaussian priors.
+    """Integrate a nearly Gaussian likelihood over a few errors with unit Gaussian priors.
 
-    A quadratic through three or seven values serves, and is drawn again until it holds the peak.
-    The axes are triangular, so the first error takes only three values. The results are ln of the
-    integral, and where the posterior lies.
+    A quadratic through values along each axis and diagonal serves, and is drawn again until it
+    holds the peak. The axes are triangular, so the first error takes only three values. The results
+    are ln of the integral, and where the posterior lies.
     """
     centre, axes = start
     units = np.eye(len(centre))
-    steps = _SPACING * np.vstack([units, np.ones((len(centre) - 1, len(centre)))])
+    first, second = np.triu_indices(len(centre), 1)
+    steps = _SPACING * np.vstack([units, units[first] + units[second]])
     for _ in range(_MOVES):
         points = centre + np.vstack([0 * centre, steps, -steps]) @ axes.T
         ln_f = np.array([ln_likelihood(each) - each @ each / 2 for each in points])
         above, below = (ln_f[1:] - ln_f[0]).reshape(2, -1)
         slope, bend = (above - below)[: len(units)] / (2 * _SPACING), -(above + below) / _SPACING**2
-        curvature = np.diag(bend[: len(units)]) + (1 - units) * (bend[-1] - bend[:-1].sum()) / 2
+        curvature = np.diag(bend[: len(units)])
+        curvature[second, first] = (bend[len(units) :] - bend[first] - bend[second]) / 2
         values, vectors = np.linalg.eigh(curvature)
         values = values.clip(min=_FLATTEST)
         covariance = vectors / values @ vectors.T

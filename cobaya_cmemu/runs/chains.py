@@ -187,7 +187,10 @@ class Chain:
     def parameters(self, names: Sequence[str] | None = None) -> list[str]:
         """Check the `names` of some parameters, or return those of the sampled ones."""
         known = self.samples.paramNames
-        return [one_of("parameter", x, known.list()) for x in names or known.getRunningNames()]
+        names = [one_of("parameter", x, known.list()) for x in names or known.getRunningNames()]
+        for name in (each for each in names if not np.isfinite(self.samples[each]).all()):
+            raise InputError(f"{name} is not finite in every sample of the chain. Leave it out.")
+        return names
 
     def limits(self, names: Sequence[str] | None = None) -> list[Row]:
         """Summarise the posterior of some parameters, and say how much of it is the prior's doing.

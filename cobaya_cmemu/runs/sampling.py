@@ -13,7 +13,7 @@ from cobaya.input import update_info
 from cobaya.install import install
 from cobaya.log import logger_setup
 from cobaya.model import Model
-from cobaya.output import get_output
+from cobaya.output import FileLock, OutputReadOnly, get_output
 from cobaya.sampler import get_sampler
 from cobaya.tools import recursive_update, resolve_packages_path
 from cobaya.typing import InputDict
@@ -88,8 +88,11 @@ def _prepared(run: RunInput, force: bool) -> InputDict:
     info = read_run(run)
     if not prefix_of(info):
         raise InputError("The run has no `output`, so it would leave no chain.")
-    _install_data(info)
     force = bool(force or info.get("force"))
+    # Cobaya deletes a run's records before it asks for their lock, so a live run would lose them.
+    if Path(f"{(record := OutputReadOnly(prefix_of(info)).file_input)}.locked").exists():
+        FileLock(record, force=force).clear_lock()
+    _install_data(info)
     if "mock" in info and mocks.is_due(info, force):
         # The seed gives the same mock again, so a chain on an earlier one resumes.
         seed = (info["mock"] or {}).get("seed", 0)

@@ -36,7 +36,9 @@ def header_values(table: Columns) -> dict[str, float]:
 
 def with_header_unit(table: Columns) -> Columns:
     """Give the masses of a Rockstar list the unit that its comments state."""
-    match = re.search(r"(?i)#\s*Units:.*?masses in (Msun(?: ?/ ?h\b)?)", table.notes)
+    match = re.search(
+        r"(?i)#\s*(?:Units:.*?masses in |Mvir: [^(\n]*\()(Msun(?: ?/ ?h\b)?)", table.notes
+    )
     stated = {key: match[1] for key in ("mass", "mvir") if key in table} if match else {}
     return replace(table, units=stated | dict(table.units))
 

@@ -37,6 +37,8 @@ COLUMNS = {
 _OPTIONAL = {"binned": ("c_err",), "haloes": ("c", "c_err", "mvir", *haloes.RADII, "parent")}
 _SNAPSHOT = ("model", "z", "scale", *PER_ROW)
 # In Msun. This range is only there to catch mistakes of unit.
+# A fit that has failed gives a tiny scale radius, and a few such c would rule the mean.
+_FAILED_C = 200
 _MASS_RANGE = (1e4, 1e18)
 
 
@@ -141,7 +143,7 @@ class SimulationFiles:
                 _LOG.info(
                     f"{path.name}: {tally['used']} haloes are binned. Left out are "
                     f"{tally['subhaloes']} subhaloes, and {tally['hosts'] - tally['used']} haloes "
-                    "that have no mass or no concentration."
+                    "that have no mass or no concentration, or whose fit failed."
                 )
         suite.refuse_unknown_parameters()
         if check:
@@ -258,14 +260,15 @@ class SimulationFiles:
         rows, to_msun = self._in_msun(rows, parameters, "mass")
         mass = rows.measured("mass") * to_msun
         known = np.isfinite(mass + c)
+        if known.any() and not 1 < (typical := np.median(c[known])) < _FAILED_C:
+            raise InputError(
+                f"{rows.path}: the median c is {typical:.3g}. Check that it is not a logarithm or "
+                "an axis ratio, and that the radii share a unit. For AHF, give --column c=cNFW."
+            )
+        known &= c < _FAILED_C
         rows, mass, c = rows.take(known), mass[known], c[known]
         plausible = (mass > _MASS_RANGE[0]) & (mass < _MASS_RANGE[1])
         rows.require(plausible, "mass", "is not a halo's. Check --mass-unit, and undo any log.")
-        if len(c) > 100 and not 1 < np.median(c) < 100:
-            raise InputError(
-                f"{rows.path}: the median c is {np.median(c):.3g}. Check that it is not a "
-                "logarithm, and that the radii share a unit."
-            )
         error = rows.error("c_err") if rows.has_error("c_err") else 0 * c
         sums = nfw_fit.sums_by_mass(nfw_fit.NfwFit(mass, c, error), self._edges)
         return _Binned(mdef, sums, int(sums[0].sum()))

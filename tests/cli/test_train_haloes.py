@@ -257,3 +257,24 @@ def test_no_halo_is_fitted_before_the_last_row_and_the_design_are_checked(refusa
     for last, message in ((-5, "row 60"), (1e13, "There are 2 models")):
         write_csv(Path("t.csv"), **columns, shell_mass=[1e13] * 59 + [last], particle_mass=1e9)
         assert message in refusal(f"train t.csv --kind profiles {FIXED} {OUT}")
+
+
+def test_failed_fits_are_left_out_and_an_axis_ratio_is_no_concentration(trained, refusal, caplog):
+    mass, c = haloes(3000)
+    failed = np.arange(3000) < 3
+    write_csv(Path("box.csv"), mass=mass, c=np.where(failed, 2000, c))
+    relation = trained("box.csv --kind haloes --redshift 0")
+    assert_allclose(relation.mean(MASS, 0), by_the_paper(mass[3:], c[3:]), rtol=1e-8)
+    assert "3 haloes that have no mass or no concentration, or whose fit failed" in caplog.text
+    write_csv(Path("box.csv"), mass=mass[:40], c=c[:40] / 10)
+    assert "an axis ratio" in refusal(f"train box.csv --kind haloes --redshift 0 {OUT}")
+
+
+def test_the_unit_in_the_header_of_a_merger_tree_is_read(trained):
+    mass, c = haloes(500)
+    rows = "".join(f"1.0 {0.7 * m} {300 * x} 300\n" for m, x in zip(mass, c, strict=True))
+    header = (
+        "#scale(0) mvir(1) rvir(2) rs(3)\n#Omega_M = 0.300000; Omega_L = 0.700000; h0 = 0.700000\n"
+    )
+    Path("hlist.list").write_text(f"{header}#Mvir: Halo mass (Msun/h).\n{rows}")
+    assert_allclose(trained("hlist.list").mean(MASS, 0, "vir"), by_the_paper(mass, c), rtol=1e-8)

@@ -98,3 +98,17 @@ def test_two_sides_of_an_error_are_averaged(tmp_path):
 def test_bad_rows_are_named(tmp_path, rows, unit, message):
     with pytest.raises(InputError, match=message):
         read(tmp_path, rows, mass_unit=unit)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "name z mass mass_err\n# - - 1e15Msun 1e15Msun\nA 0.3 1.2 0.15\n",
+        "name,z,mass,mass_err\n,,1e15 Msun,1e15 Msun\nA,0.3,1.2,0.15\n",
+    ],
+)
+def test_a_line_of_units_under_the_header_is_read(text, tmp_path):
+    (path := tmp_path / "cat.txt").write_text(text)
+    assert read_catalogue(path, mdef="500c", mass_unit=None).mass(0.7) == pytest.approx([1.2e15])
+    with pytest.raises(InputError, match=r"1e15 ?Msun', but would be read in '1e14 Msun'"):
+        read_catalogue(path, mdef="500c", mass_unit="1e14 Msun")

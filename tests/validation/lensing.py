@@ -3,6 +3,7 @@
 import itertools
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
+from unittest import mock
 
 import numpy as np
 from astropy.table import Table
@@ -13,6 +14,7 @@ from cobaya_cmemu import Cosmology, concentration, nfw
 from cobaya_cmemu.concentration import ConcentrationRelation
 from cobaya_cmemu.concentration.colossus_interface import published
 from cobaya_cmemu.concentration.mass_definitions import M200C
+from cobaya_cmemu.concentration.stacked import PhysicalRelation
 from cobaya_cmemu.lensing.shear_likelihood import ShearParameters
 
 from oracles import ccl
@@ -67,8 +69,12 @@ def _mean_and_sd(values, weights):
     return f"{mean:.3g} +- {np.average((values - mean) ** 2, weights=weights) ** 0.5:.2g}"
 
 
-def clash(folder):
-    """At its cosmology, with flat priors: c200c at 1.4e15 Msun and z = 0.34, and the scatter."""
+@mock.patch.object(PhysicalRelation, "fractional_error", return_value=0.0)
+def clash(folder, _):
+    """At its cosmology, with flat priors: c200c at 1.4e15 Msun and z = 0.34, and the scatter.
+
+    This measures the sample's own c, so the relation's error is left out.
+    """
     theirs = {"omch2": 0.27 * 0.49 - 0.022}
     predicted = concentration.relation(Cosmology.emulated(**FIDUCIAL | theirs)).mean(1.4e15, 0.34)
     bias, scatter = np.linspace(0.6, 1.7, 56), np.linspace(0.005, 0.595, 60)
@@ -116,7 +122,7 @@ def _masses_by_relation(options, **params):
         "c200c = 4": lambda mass, z: 4 + 0 * mass,
         "Duffy": lambda mass, z: published("duffy08", COSMO, mass, z),
     }
-    exact = replace(like, stacked=True, start=None)
+    exact = replace(like, stacked=True, population=like.pooled, start=None)
     return like, {"ours": like.fit(COSMO, parameters).posteriors} | {
         name: exact.fit(COSMO, parameters, _Formula(name, COSMO, (M200C,), (0, 3), f)).posteriors
         for name, f in formulas.items()
