@@ -17,7 +17,6 @@ from .tables import ColumnNames, RowFilter, comparisons_on, read_table
 
 _REQUIRED = ("signal", "z")
 _OPTIONAL = ("name", "ra", "dec", "z_err", "z_limit", "signal_err")
-_SUMS = ("total", "totals", "sum", "all", "overall", "combined")
 
 
 def _redshift_bound(table: Columns, key: str, default: float) -> Array | float:
@@ -44,8 +43,6 @@ def read_fields(path: FilePath, columns: ColumnNames = None) -> Fields:
         names = table.text("field").tolist()
         keys = [name_key(name) for name in names]
         table.require(is_first(keys), "field", "is listed twice. Give each field one row.")
-        problem = "is the sum of the other rows, and no field. Remove it."
-        table.require(~np.isin(keys, _SUMS) | (len(keys) == 1), "field", problem)
     if ("alpha" in table) != ("beta" in table):
         raise InputError(f"{table.path} must have both alpha and beta, or neither.")
     depth = np.ones(len(table))

@@ -176,6 +176,12 @@ def read_table(
             sample = next(pieces)
         require_no_stand_in(sample, [key for key in sample.cells if key not in table], lacking)
     table = selection.apply(table) if selection else table
+    for key in table.cells.keys() & {"name", "field"} if len(table) > 1 else ():
+        ends = table.take(np.array([0, -1]))
+        is_sum = np.isin(
+            np.strings.lower(ends.text(key)), ("total", "totals", "sum", "grand total")
+        )
+        ends.require(~is_sum, key, "marks the sum of the other rows. Remove that row.")
     if not (len(table) or may_be_empty):
         raise InputError(f"{path} has no rows" + (f" that pass {select!r}." if selection else "."))
     return table

@@ -144,3 +144,10 @@ def test_the_home_folder_is_expanded(tmp_path, monkeypatch):
 def test_matrices(tmp_path, text):
     (tmp_path / "m.txt").write_bytes(text.encode())
     assert read_matrix(tmp_path / "m.txt").tolist() == [[1.5, 0.25], [0.25, 2]]
+
+
+@pytest.mark.parametrize("key", ["name", "field"])
+def test_a_row_of_totals_is_refused(key, tmp_path):
+    (path := tmp_path / "table.csv").write_text(f"{key},area\nnorth,10\nsouth,20\nTotal,30\n")
+    with pytest.raises(InputError, match=r"row 3.*'Total' marks the sum"):
+        read_table(path, (key, "area"))
