@@ -1,9 +1,12 @@
 """Our c(M, z) for CCL's halo model. It needs `pip install pyccl`."""
 
 import math
+from functools import lru_cache
 
+import numpy as np
 import pyccl
 
+from ..concentration import ConcentrationRelation
 from ..concentration.mass_definitions import mass_definition
 from ..errors import InputError
 from ..numerics.arrays import Array
@@ -53,4 +56,14 @@ class Concentration(pyccl.halos.Concentration):
             mnu=cosmo["sum_nu_masses"],
             **({"As": cosmo["A_s"]} if from_As else {"sigma8": cosmo["sigma8"]}),
         )
-        return continued(relation, M, 1 / a - 1, self.mass_def.name)
+        return (
+            _remembered(relation, np.asarray(M, float).tobytes(), float(a), self.mass_def.name)
+            .reshape(np.shape(M))
+            .copy()
+        )
+
+
+@lru_cache(maxsize=256)
+def _remembered(relation: ConcentrationRelation, masses: bytes, a: float, mdef: str) -> Array:
+    """Give `continued`, which a halo model asks for many times at each scale factor."""
+    return continued(relation, np.frombuffer(masses), 1 / a - 1, mdef)

@@ -36,7 +36,9 @@ def continued(relation: ConcentrationRelation, mass: Array, z: float, mdef: str)
     if not np.isnan(c).any():
         return c
     grid = _NEAREST_COVERED.clip(low, high)
-    known = ~np.isnan(on_grid := relation.mean_or_nan(grid, z, mdef))
-    if not known.any():
-        raise InputError(f"The {relation.name} concentration model covers no mass at z = {z:.3g}.")
+    if not (known := ~np.isnan(on_grid := relation.mean_or_nan(grid, z, mdef))).any():
+        # A colossus model shows where its redshifts end only by having no value past there.
+        lower = np.arange(0, min(z, 20), 0.25)[:, None]
+        covered = ~np.isnan(relation.mean_or_nan(grid[::10], lower, mdef)).all(axis=1)
+        return continued(relation, mass, lower[covered].max(), mdef)
     return np.where(np.isnan(c), np.interp(np.log(mass), np.log(grid[known]), on_grid[known]), c)

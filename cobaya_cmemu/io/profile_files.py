@@ -18,7 +18,14 @@ from ..lensing.sources import Sources, efficiency, full_efficiency
 from ..numerics.arrays import Array
 from . import units
 from .columns import PLACEHOLDERS, Columns, name_key
-from .profile_tables import bin_edges, in_radius_unit, is_filled, is_first, read_profiles
+from .profile_tables import (
+    bin_edges,
+    from_dsigma,
+    in_radius_unit,
+    is_filled,
+    is_first,
+    read_profiles,
+)
 from .tables import ColumnNames, read_matrix, read_table
 
 LENS_COLUMNS = ("z_source", "sigma_crit_inv", "calibration", "miscentring_scale", "mass_spread")
@@ -158,8 +165,12 @@ class ProfileFiles:
     def _signal_unit(self, table: Columns) -> str:
         """Give the unit of Delta Sigma: the option's, or else that which the file states."""
         unit = self.delta_sigma_unit or table.units.get("delta_sigma")
-        if not unit and "delta_sigma" in table and units.radius_unit(self.radius_unit).h_power:
-            raise InputError("The radii hold an h, so set delta_sigma_unit, as in h Msun/pc^2.")
+        may_hold_h = units.radius_unit(self.radius_unit).h_power or from_dsigma(table)
+        if not unit and "delta_sigma" in table and may_hold_h:
+            raise InputError(
+                f"The Delta Sigma of {table.path} may hold an h, so set delta_sigma_unit: "
+                "Msun/pc^2 or h Msun/pc^2."
+            )
         return unit or "Msun/pc^2"
 
     def plotted_units(self, lenses: Columns, table: Columns) -> Units:
@@ -180,7 +191,7 @@ class ProfileFiles:
         parts = names, z, self.radians(z), calibration, self._sources(lenses, names, z)
         for name, redshift, radians, response, sources in zip(*parts, strict=True):
             rows = by_key[name_key(name)]
-            rows = in_radius_unit(rows, str(self.radius_unit), bool(self.comoving))
+            rows = in_radius_unit(rows, str(self.radius_unit), self.comoving)
             rows = rows.in_unit(unit := self._signal_unit(rows), "delta_sigma", "delta_sigma_err")
             filled = is_filled(rows, signal)
             rows, empty = rows.take(filled), empty + (~filled).sum()
@@ -231,7 +242,7 @@ class ProfileFiles:
         """Give the covariance of some `rows`, which are the `used` ones of the `filled` bins."""
         if not self.covariance:
             error = rows.error(f"{self._column}_err")
-            rows.require(error > 0, "radius", "has an error of zero. Correct it.")
+            rows.require(error > 0, self._column, "has an error of zero. Correct it.")
             return rows.path, np.diag(error**2)
         if lenses > 1 and _PATTERN not in str(self.covariance):
             raise InputError(

@@ -50,16 +50,27 @@ def read_profiles(path: FilePath, signal: str, with_errors: bool, columns: Colum
     return table
 
 
-def in_radius_unit(table: Columns, unit: str, comoving: bool) -> Columns:
+def from_dsigma(table: Columns) -> bool:
+    """Say whether dsigma wrote a table."""
+    return "n_pairs" in table and table.labels.get("delta_sigma") in ("ds", "ds_raw")
+
+
+def in_radius_unit(table: Columns, unit: str, comoving: bool | None) -> Columns:
     """Check a table's radii against the options, and give a bin that has no radius its middle."""
     said = " ".join([table.notes, *(table.labels.get(key, "") for key in RADII)]).lower()
     words = "comoving" in said, bool(re.search(r"\b(physical|proper)\b", said))
     if stated := _STATED.search(said):
         words = stated[1][0] in "ty1", stated[1][0] not in "ty1"
-    if words == (not comoving, comoving) and not units.radius_unit(unit).is_angle:
+    if comoving is None and from_dsigma(table):
         raise InputError(
-            f"{table.path} says that its radii are {'physical' if comoving else 'comoving'}, but "
-            f"the option comoving is {str(comoving).lower()}. Correct the option or the file."
+            f"{table.path} is from dsigma, whose Delta Sigma is comoving by default even in bins "
+            "of angle. Add `comoving: true`, or `comoving: false` if you turned that off."
+        )
+    matters = "delta_sigma" in table or not units.radius_unit(unit).is_angle
+    if matters and words == (not comoving, bool(comoving)):
+        raise InputError(
+            f"{table.path} says that it is {'physical' if comoving else 'comoving'}, but "
+            f"the option comoving is {str(bool(comoving)).lower()}. Correct the option or the file."
         )
     if of_bins := re.search(r"(?im)^bin_units: (.+)$", table.notes):
         of_radii = dict.fromkeys(table.cells.keys() & RADII, of_bins[1])
@@ -73,9 +84,9 @@ def in_radius_unit(table: Columns, unit: str, comoving: bool) -> Columns:
 
 
 def is_filled(table: Columns, signal: str) -> Array:
-    """Say which bins hold a measurement."""
+    """Say which bins hold a measurement. One source alone gives no error, and so none."""
     filled = ~np.isin(np.strings.lower(table.text(signal)), ("", "nan"))
-    return filled & (table.readable("n_pairs") != 0) if "n_pairs" in table else filled
+    return filled & ~(table.readable("n_pairs") <= 1) if "n_pairs" in table else filled
 
 
 def bin_edges(rows: Columns) -> Array | None:

@@ -12,13 +12,10 @@ from ..concentration import ConcentrationRelation
 from ..observables.measurements import Measurements
 from .concentration_priors import draw_about
 from .profiles import Profile, ProfileSet
-from .sources import Sources
+from .sources import Sources, efficiency, full_efficiency
 
 if TYPE_CHECKING:
     from .shear_likelihood import ShearLikelihood, ShearPoint
-
-# This plane stands for the sources of a true Delta Sigma, which has none.
-_DISTANT = Sources([100.0], [1.0])
 
 
 def on_detections(likelihood: ShearLikelihood, mock: Measurements) -> ShearLikelihood:
@@ -60,9 +57,13 @@ def draw_shear(
     c = draw_about(mean.adjusted(x, z, c, error), 0 if exact else scatter, rng)
     plain = []
     for each in likelihood.profiles.profiles:
-        response = each.response * np.ones(len(each.angle))
+        response, sources = each.response * np.ones(len(each.angle)), each.sources
+        if sources is None:
+            # Sources just behind the lens are so weakly lensed that they see the true Delta Sigma.
+            sources = Sources([1.001 * each.z], [1.0])
+            response *= full_efficiency(each.z, cosmo) / efficiency(each.z, sources, cosmo)[0]
         in_shear = replace(each, covariance=each.covariance / np.outer(response, response))
-        plain.append(replace(in_shear, sources=each.sources or _DISTANT, response=1.0))
+        plain.append(replace(in_shear, sources=sources, response=1.0))
     model = replace(likelihood, profiles=ProfileSet.pack(plain)).lenses(cosmo, parameters)
     means = (model.signal(lens, x[lens], c[lens], mean) for lens in range(len(plain)))
     return [

@@ -278,15 +278,15 @@ def bocquet16(haloes: Haloes) -> Array:
 
 DEFAULT_FIT = "castro23"
 MULTIPLICITIES = {
-    "castro23": Multiplicity(castro23, (0.12, 0.13, 0.35)),
-    "sheth_tormen": Multiplicity(sheth_tormen, (0.38, 0.25, 0.43)),
-    "press_schechter": Multiplicity(press_schechter, (0.77, 0.52, 1.98)),
-    "jenkins01": Multiplicity(jenkins01, (0.34, 0.15, 0.32)),
-    "reed03": Multiplicity(reed03, (0.15, 0.13, 0.4)),
-    "maggiore_riotto": Multiplicity(maggiore_riotto, (0.17, 0.12, 0.49)),
-    "tinker08": Multiplicity(tinker08, (0.1, 0.06, 0.23), _tinker_threshold, z_max=3.0),
-    "despali16": Multiplicity(despali16, (0.1, 0.12, 0.19), _despali_threshold),
+    "castro23": Multiplicity(castro23, (0.09, 0.1, 0.22)),
+    "sheth_tormen": Multiplicity(sheth_tormen, (0.38, 0.25, 0.41)),
+    "press_schechter": Multiplicity(press_schechter, (0.75, 0.5, 1.91)),
+    "jenkins01": Multiplicity(jenkins01, (0.35, 0.14, 0.22)),
+    "reed03": Multiplicity(reed03, (0.14, 0.11, 0.29)),
+    "maggiore_riotto": Multiplicity(maggiore_riotto, (0.16, 0.1, 0.39)),
+    "tinker08": Multiplicity(tinker08, (0.09, 0.05, 0.22), _tinker_threshold, z_max=3.0),
+    "despali16": Multiplicity(despali16, (0.1, 0.11, 0.18), _despali_threshold),
     "bocquet16": Multiplicity(
-        bocquet16, (0.11, 0.06, 0.33), _bocquet_threshold, z_max=2.0, ranges={"omegam": (0.1, 0.5)}
+        bocquet16, (0.11, 0.06, 0.31), _bocquet_threshold, z_max=2.0, ranges={"omegam": (0.1, 0.5)}
     ),
 }

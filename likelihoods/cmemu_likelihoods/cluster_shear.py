@@ -111,6 +111,10 @@ class ClusterShear(ClusterLikelihood[ShearPoint]):
             lenses, masses = catalogue.read(tables, conventions)
             profiles, angle = files.read(lenses, tables), files.miscentring_angle(lenses)
             units = files.plotted_units(lenses, next(iter(tables.values())))
+            if "mass_spread" in options:
+                number("mass_spread", options["mass_spread"])
+            if "mass_spread" in lenses and "mass_spread" in options:
+                raise InputError("mass_spread is given twice, as an option and a column. Keep one.")
             if "mass_spread" in lenses:
                 options["mass_spread"] = lenses.positive("mass_spread", or_zero=True)
         names, self.rows = [each.name for each in profiles], lenses.located

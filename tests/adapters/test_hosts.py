@@ -37,6 +37,8 @@ def test_ccl_gets_our_c_at_its_own_cosmology(ccl, ours, mdef, model):
         host = ccl.Cosmology(**IN_CCL, m_nu=0.3, **amplitude)
         assert_allclose(c(host, MASS, 0.5), expected.mean(MASS, 1, mdef), rtol=1e-9)
     assert c(host, 1e8, 0.01) == pytest.approx(expected.mean(1e11, 3, mdef))
+    duffy = Concentration(model="duffy08")
+    assert duffy(host, 1e13, 0.01) == duffy(host, 1e13, 1 / 3) < duffy(host, 1e13, 0.4)
     with pytest.raises(InputError, match=r"Omega_k = 0\.05"):
         c(ccl.Cosmology(**IN_CCL, sigma8=0.8, Omega_k=0.05), MASS, 1)
 

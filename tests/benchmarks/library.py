@@ -3,6 +3,7 @@
 import itertools
 import os
 import subprocess
+import time
 
 import numpy as np
 from astropy.table import Table
@@ -240,18 +241,22 @@ def halo_model(folder):
         values = {"Omega_c": RNG.uniform(0.24, 0.27), "Omega_b": 0.05, "h": 0.68, "n_s": 0.96}
         return pyccl.Cosmology(**values, sigma8=0.8, transfer_function="eisenstein_hu")
 
-    fits, cosmo, times = {"mass_function": "Tinker10", "halo_bias": "Tinker10"}, host(), []
-    for c in (Concentration(), pyccl.halos.ConcentrationDiemer15()):
-        parts = (
-            pyccl.halos.HMCalculator(**fits, mass_def="200c"),
-            pyccl.halos.HaloProfileNFW(mass_def="200c", concentration=c),
-        )
-        times.append(
-            milliseconds(lambda _, parts=parts: pyccl.halos.halomod_Pk2D(cosmo, *parts), seconds=4)
-        )
-        times.append(milliseconds(lambda _, c=c: c(cosmo, np.geomspace(1e8, 1e16, 128), 0.8)))
-    yield "P(k, a): {:.0f} ms, with {:.3f} ms for each c; on Diemer15 {:.0f} and {:.3f} ms".format(
-        *times
+    calculator = pyccl.halos.HMCalculator(
+        mass_function="Tinker10", halo_bias="Tinker10", mass_def="200c"
+    )
+    times = []
+    for _ in range(7):
+        cosmo = host()
+        cosmo.compute_sigma()
+        for c in (Concentration(), pyccl.halos.ConcentrationDiemer15()):
+            profile, start = (
+                pyccl.halos.HaloProfileNFW(mass_def="200c", concentration=c),
+                time.process_time(),
+            )
+            pyccl.halos.halomod_Pk2D(cosmo, calculator, profile)
+            times.append(time.process_time() - start)
+    yield "P(k, a): {:.2f} s; on Diemer15 {:.2f} s".format(
+        *np.median(np.reshape(times, (-1, 2)), axis=0)
     )
     ours = Concentration()
     yield f"a new cosmology: {milliseconds(lambda new: ours(new, 1e14, 0.8), host):.2f} ms"

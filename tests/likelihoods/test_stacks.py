@@ -1,5 +1,7 @@
 """Stacks, the tables of dsigma and CLMM, and the error of c(M, z) in lensing."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from astropy.table import Table
@@ -51,6 +53,7 @@ def dsigma(path, signal=SIGNAL, **more):
         ({"z_source": 1}, "has no sources"),
         ({"comoving": None}, "comoving must be set.*`comoving: false`"),
         ({"mass_spread": 0.5, "stacked": False}, "Set stacked: true"),
+        ({"mass_spread": [0.1, 0.2]}, "mass_spread must be a finite number"),
         ({"covariance_samples": 50}, "needs `covariance`"),
         ({"delta_sigma_unit": "Msun/Mpc"}, "Unknown delta_sigma_unit"),
     ],
@@ -63,10 +66,15 @@ def test_what_cannot_be_guessed_is_asked_for(one, changes, message):
 @pytest.mark.parametrize("path", ["stack.ecsv", "stack.fits"])
 def test_a_table_of_dsigma_loads_as_written_and_its_metadata_must_agree(one, path):
     assert mass(one | dsigma(path, meta={"comoving": False})) == pytest.approx(3e14, rel=0.015)
-    with pytest.raises(LoggedError, match="says that its radii are comoving"):
+    with pytest.raises(LoggedError, match="says that it is comoving"):
         mass(one | dsigma(path, meta={"comoving": True}))
     with pytest.raises(LoggedError, match="already holds the boost"):
         mass(one | dsigma(path) | {"profile_columns": {"boost": "b"}})
+    angles = {"rp_min": EDGES[:-1], "rp_max": EDGES[1:], "n_pairs": 99, "ds": SIGNAL, "ds_err": 1}
+    bare = one | {"profiles": write_csv(Path("bare.csv"), **angles), "radius_unit": "arcmin"}
+    for changes, message in (({"comoving": None}, "even in bins of angle"), ({}, "may hold an h")):
+        with pytest.raises(LoggedError, match=message):
+            mass(bare | changes)
     raw = {"profile_columns": {"delta_sigma": "ds_raw", "boost": "b"}}
     assert mass(one | dsigma(path) | raw) == pytest.approx(3e14, rel=0.015)
 
@@ -210,3 +218,14 @@ def test_a_fraction_above_one_rejects_the_point(one):
     )
     with pytest.raises(LoggedError, match="from 0 to 1"):
         ln_like(build("ClusterShear", one | {"miscentring_scale": 0.2}, miscentred_fraction=1.1))
+
+
+def test_the_mock_of_a_true_delta_sigma_can_be_read_even_in_the_core(one, in_tmp):
+    signal = stacks.nfw(RADIUS / 6, 1e15, 4, 0.4)
+    write_csv(
+        in_tmp / "p.csv", radius=RADIUS / 6, delta_sigma=signal, delta_sigma_err=0.01 * signal
+    )
+    (drawn,) = runs.mock(info("ClusterShear", one), folder="mock").run["likelihood"].values()
+    ln_mass, error = stacks.masses_of({key: x for key, x in drawn.items() if key != "class"})
+    assert np.exp(ln_mass) == pytest.approx(1e15, rel=0.04)
+    assert error == pytest.approx(stacks.masses_of(one)[1], rel=0.03)
