@@ -69,8 +69,7 @@ def _mean_and_sd(values, weights):
     return f"{mean:.3g} +- {np.average((values - mean) ** 2, weights=weights) ** 0.5:.2g}"
 
 
-@mock.patch.object(PhysicalRelation, "fractional_error", return_value=0.0)
-def clash(folder, _):
+def clash(folder):
     """At its cosmology, with flat priors: c200c at 1.4e15 Msun and z = 0.34, and the scatter.
 
     This measures the sample's own c, so the relation's error is left out.
@@ -86,9 +85,10 @@ def clash(folder, _):
             **theirs,
             **models.free("c_bias", "c_scatter"),
         )
-        weights = np.exp(
-            [[models.ln_like(model, c_bias=b, c_scatter=s) for s in scatter] for b in bias]
-        )
+        with mock.patch.object(PhysicalRelation, "fractional_error", return_value=0.0):
+            weights = np.exp(
+                [[models.ln_like(model, c_bias=b, c_scatter=s) for s in scatter] for b in bias]
+            )
         yield (
             f"{errors} errors: c = {_mean_and_sd(predicted * bias, weights.sum(axis=1))}, scatter "
             f"{_mean_and_sd(scatter, weights.sum(axis=0))}"
