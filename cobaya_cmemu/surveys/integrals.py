@@ -64,13 +64,14 @@ class _Grid:
 
     If the relation differs between the fields, each redshift has a row for every field. `gaussian`
     is n for the Gaussian fit with no scatter, over a scale for each redshift that keeps it from
-    underflow. `scattering` is a matrix of `scatter_matrices`, or one for each row.
+    underflow. `scattering` is a matrix of `scatter_matrices`, or one for each row, or None if
+    there is no scatter.
     """
 
     peaks: Peaks
     gaussian: Array
     ln_scale: Array
-    scattering: Array
+    scattering: Array | None
 
 
 class Integrals:
@@ -113,7 +114,7 @@ class Integrals:
         model = cosmo, parameters, self.row_z[self._row], self._field
         scaling = self._survey.relation(*model)
         reach = _SCATTER_REACH * scaling.scatter
-        if self._survey.observable.varying_scatter:
+        if reach and self._survey.observable.varying_scatter:
             # The grid goes down to the weakest halo that its own scatter can lift into it.
             gaps = start - scaling.mean(_COARSE_LN_MASS)
             reached = gaps < reach * self._survey.scatter(*model, _COARSE_LN_MASS)
@@ -123,7 +124,9 @@ class Integrals:
         # One more node on either side is lost in making the B-spline's coefficients.
         nodes = np.arange(-below - 1, max(heaviest, size + below / 2 + 0.5 / step) + 1)
         ln_mass, slope = scaling.inverse(nodes * step + start)
-        if not (factor := self._survey.scatter(*model, ln_mass[:, 1:-1])).ndim:
+        if not scaling.scatter:
+            scattering = None
+        elif not (factor := self._survey.scatter(*model, ln_mass[:, 1:-1])).ndim:
             scattering = scatter_matrix(scaling.scatter / step, below, len(nodes) - 2, size)
         else:
             scattering = scatter_matrices(scaling.scatter * factor / step, below, size)
@@ -160,6 +163,9 @@ class Integrals:
         inner = haloes[..., 1:-1]
         average = haloes[..., 2:] + haloes[..., :-2] + 4 * inner + _TINY
         before = 6 * inner * (inner / average)
+        if grid.scattering is None:
+            past = before[..., self._y.size :].sum(axis=-1, keepdims=True)
+            return np.concatenate([before[..., : self._y.size], past], axis=-1)
         if grid.scattering.ndim == 2:
             before = before.reshape(-1, before.shape[2])
         return before @ grid.scattering
