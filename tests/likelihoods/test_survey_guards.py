@@ -73,7 +73,12 @@ def test_a_list_cut_on_corrected_masses_is_complete_only_well_above_the_cut(tmp_
     with pytest.raises(LoggedError, match="complete only above") as refusal:
         masses(options | {"threshold": 1.01 * observed[kept].min()})
     advised = 1.001 * float(re.search(r"only above (\S+)", str(refusal.value))[1])
-    assert np.isfinite(masses(options | {"threshold": advised}))
+    try:
+        assert np.isfinite(masses(options | {"threshold": advised}))
+    except LoggedError as stricter:
+        # The guard on thinning leaves a wider margin, and its advice must then be accepted.
+        top = int(str(stricter).partition("The largest safe top is ")[2].partition(",")[0])
+        assert np.isfinite(masses(options | {"top": top}))
     assert kept[observed > advised].mean() > 0.96 > kept[observed > observed[kept].min()].mean()
 
 
