@@ -72,6 +72,20 @@ def _onset(window: Window, observable: CatalogueMass, ln_masses: Array) -> int |
     return int(np.flatnonzero(chances[: np.argmax(chances < _REFUSED)] > _UNSEEN)[-1]) + 1
 
 
+def _safe_top(observable: CatalogueMass, ln_masses: Array, onset: int) -> int:
+    """Count the first masses that lie well clear of the `onset` of thinning."""
+    # A cut on the survey's signal is blurred in mass by about the error of a mass.
+    clear = (ln_masses > ln_masses[onset - 1] + 2 * observable.scatter).sum()
+    return max(min(onset // 2, clear), FEWEST)
+
+
+def safe_mass(window: Window, observable: CatalogueMass, ln_listed: Array) -> float:
+    """Give the mass in Msun above which a descending list is clear of any thinning, or else 0."""
+    if len(ln_listed) <= FEWEST or (onset := _onset(window, observable, ln_listed)) is None:
+        return 0.0
+    return math.exp(ln_listed[_safe_top(observable, ln_listed, onset) - 1])
+
+
 def require_no_thinning(window: Window, observable: CatalogueMass, ln_listed: Array) -> None:
     """Refuse a list of masses that thins out towards its threshold, or just below it.
 
@@ -86,9 +100,7 @@ def require_no_thinning(window: Window, observable: CatalogueMass, ln_listed: Ar
     for ln_masses in [longer] * (len(longer) > len(scored)) + [scored]:
         if (onset := _onset(window, observable, ln_masses)) is None:
             continue
-        # A cut on the survey's signal is blurred in mass by about the error of a mass.
-        clear = (ln_masses > ln_masses[onset - 1] + 2 * observable.scatter).sum()
-        safe = max(min(onset // 2, clear), FEWEST)
+        safe = _safe_top(observable, ln_masses, onset)
         # That moves a little with the number scored, and the advice must not be refused in turn.
         if len(clusters) > 1.15 * safe:
             raise InputError(

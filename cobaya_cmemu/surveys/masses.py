@@ -15,7 +15,7 @@ from ..numerics.arrays import Array
 from ..observables.catalogue import Catalogue
 from ..observables.conventions import MassConventions, require_scatter, require_scorable
 from ..observables.masses import MIN_SCATTER, CatalogueMass
-from .completeness import FEWEST, require_no_gap, require_no_thinning, require_not_barren
+from .completeness import FEWEST, require_no_gap, require_no_thinning, require_not_barren, safe_mass
 from .counts import CountsLikelihood
 from .windows import Window, by_window, redshift_windows, require_scorable_number
 
@@ -104,17 +104,24 @@ def _scored(
 
 
 def _require_above_corrected_cut(
-    clusters: Catalogue, inside: Catalogue, conventions: MassConventions, window: Window
+    clusters: Catalogue,
+    inside: Catalogue,
+    observable: CatalogueMass,
+    window: Window,
+    ln_listed: Array,
 ) -> None:
     """Refuse a threshold in the range that a cut on corrected masses has left incomplete.
 
     That range depends on a cluster's error and redshift, so the window's own clusters measure it.
     """
+    conventions = observable.conventions
     h, like = conventions.fiducial.h, inside if len(inside) else clusters
     like = like.take(np.argsort(like.mass(h))[:200])
     at_cut = replace(like, mass_times_h=clusters.mass(h).min() * h**like.h_power)
     complete = np.quantile(conventions.observed(at_cut).mass(h), 0.9)
     if math.log(complete) > window.threshold:
+        # The test for thinning must not refuse this advice in turn.
+        complete = max(complete, safe_mass(window, observable, ln_listed))
         top = max((window.clusters.value > math.log(complete)).sum(), FEWEST)
         raise InputError(
             f"The threshold, {math.exp(window.threshold):.4g} Msun, is below the catalogue's own. "
@@ -136,10 +143,11 @@ def _require_complete(
     if not len(clusters) or (window.ranked and len(window.clusters) <= FEWEST):
         return
     conventions, h = observable.conventions, observable.conventions.fiducial.h
-    require_no_thinning(window, observable, -np.sort(-np.log(observed.mass(h))))
+    ln_listed = -np.sort(-np.log(observed.mass(h)))
+    require_no_thinning(window, observable, ln_listed)
     require_no_gap(window, window.clusters.value, window.threshold)
     if conventions.eddington_corrected:
-        _require_above_corrected_cut(clusters, inside, conventions, window)
+        _require_above_corrected_cut(clusters, inside, observable, window, ln_listed)
     elif not window.ranked:
         require_not_barren(window, observable, math.log(clusters.mass(h).min()))
 

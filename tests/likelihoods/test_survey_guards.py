@@ -67,18 +67,15 @@ def test_a_list_cut_on_corrected_masses_is_complete_only_well_above_the_cut(tmp_
         tmp_path / "c.csv", z=z[kept], mass=corrected[kept], mass_err=0.2 * corrected[kept]
     )
     options = survey(table, eddington_corrected=True)
-    # The whole list may also show its thinning, which is checked first.
-    with pytest.raises(LoggedError, match=r"complete only above|The largest safe top"):
+    # The whole list also shows its thinning, which is checked first.
+    with pytest.raises(LoggedError, match="The largest safe top") as refusal:
         masses(options | {"top": int(kept.sum())})
+    safe = int(re.search(r"safe top is (\d+)", str(refusal.value))[1])
+    assert np.isfinite(masses(options | {"top": safe}))
     with pytest.raises(LoggedError, match="complete only above") as refusal:
         masses(options | {"threshold": 1.01 * observed[kept].min()})
     advised = 1.001 * float(re.search(r"only above (\S+)", str(refusal.value))[1])
-    try:
-        assert np.isfinite(masses(options | {"threshold": advised}))
-    except LoggedError as stricter:
-        # The guard on thinning leaves a wider margin, and its advice must then be accepted.
-        top = int(str(stricter).partition("The largest safe top is ")[2].partition(",")[0])
-        assert np.isfinite(masses(options | {"top": top}))
+    assert np.isfinite(masses(options | {"threshold": advised}))
     assert kept[observed > advised].mean() > 0.96 > kept[observed > observed[kept].min()].mean()
 
 
