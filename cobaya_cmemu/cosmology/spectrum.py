@@ -56,7 +56,7 @@ def wavenumber_unit(parameters: Parameters) -> float:
 
 
 def ln_smooth_shape(k: Array, parameters: Parameters) -> Array:
-    """Compute a smooth ln Delta^2 to divide by: Eisenstein & Hu (1998), eqs. 26 to 31."""
+    """Compute a smooth ln Delta^2 at k in 1/Mpc: Eisenstein & Hu (1998), eqs. 26 to 31."""
     matter, baryons = parameters.omcbh2, parameters.ombh2
     share = baryons / matter
     horizon = 44.5 * math.log(9.83 / matter) / math.sqrt(1 + 10 * baryons**0.75)

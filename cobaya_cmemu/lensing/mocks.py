@@ -10,7 +10,7 @@ import numpy as np
 
 from ..concentration import ConcentrationRelation
 from ..observables.measurements import Measurements
-from .concentration_priors import draw_about
+from .concentration_priors import TYPICAL_C, draw_about
 from .profiles import Profile, ProfileSet
 from .sources import Sources, efficiency, full_efficiency
 
@@ -47,7 +47,7 @@ def draw_shear(
         x[unknown] = fit.posteriors.lensing_ln_mass[unknown]
     mean = likelihood.mean_concentration(cosmo, parameters, relation or None)
     if not likelihood.needs_relation and likelihood.fixed_concentration is None:
-        mean = replace(mean, relation=4.0)
+        mean = replace(mean, relation=TYPICAL_C)
     mean = replace(mean, offsets=tuple(rng.normal(size=likelihood.relation_errors)))
     if isinstance(mean.relation, ConcentrationRelation):
         # It refuses a mass that the relation lacks.

@@ -36,9 +36,9 @@ COLUMNS = {
 """The columns that each kind of table must have."""
 _OPTIONAL = {"binned": ("c_err",), "haloes": ("c", "c_err", "mvir", *haloes.RADII, "parent")}
 _SNAPSHOT = ("model", "z", "scale", *PER_ROW)
-# In Msun. This range is only there to catch mistakes of unit.
 # A fit that has failed gives a tiny scale radius, and a few such c would rule the mean.
 _FAILED_C = 200
+# In Msun. This range is only there to catch mistakes of unit.
 _MASS_RANGE = (1e4, 1e18)
 
 
