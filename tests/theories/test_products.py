@@ -1,4 +1,5 @@
 import gc
+import sys
 import logging
 import tracemalloc
 
@@ -76,13 +77,16 @@ def test_memory_does_not_grow():
     model = build("ExtremeClusters", SPT, **free("sigma8", "mass_bias"))
     tracemalloc.start()
     used = []
-    for values in np.linspace(0.7, 0.9, 600).reshape(2, -1):
+    # The two passes share no point, but end on tables of the same size.
+    for values in np.linspace(0.7, 0.9, 600).reshape(-1, 2).T:
         for value in values:
             ln_like(model, sigma8=value, mass_bias=value)
+        # Python keeps up to 4,096 names of attributes, which scipy makes anew at each call.
+        sys._clear_type_cache()
         gc.collect()
         used.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
-    assert used[1] - used[0] < 30_000
+    assert used[1] - used[0] < 10_000
 
 
 def test_derived_parameters():
