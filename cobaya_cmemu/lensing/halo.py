@@ -7,7 +7,6 @@ import numpy as np
 from ..concentration.mass_definitions import M200M, MassDefinition
 from ..cosmology import Cosmology
 from ..cosmology.parameters import CRITICAL_DENSITY_100
-from ..mass_function.bias import tinker10_bias
 from ..numerics.arrays import Array
 from .halo_profile import HaloProfile
 from .miscentring import Miscentring
@@ -51,9 +50,8 @@ def projected(
         return sigma, delta_sigma
     to_m200m = M200M.ln_threshold(cosmo, ln1pz) - threshold
     ln_m200m = ln_mass + halo_profile.ln_mass_ratio(np.log(concentration), to_m200m)
-    bias = tinker10_bias(np.exp(cosmo.ln_sigma_and_slope(ln_m200m, ln1pz)[0]))
     scale_density = amplitude * PC2_PER_MPC2 / (2 * scale_radius)
-    around = surroundings(halo_profile, radius, scale_radius, scale_density, bias, z, cosmo)
+    around = surroundings(halo_profile, radius, scale_radius, scale_density, ln_m200m, z, cosmo)
     around /= PC2_PER_MPC2
     return sigma + around[0], delta_sigma + around[1]
 

@@ -1,7 +1,8 @@
 """The matter around a halo, after Hayashi & White (2008).
 
 The density is the larger of the halo's own and rho_m (1 + b xi), with the linear correlation xi.
-Adding the two instead counts the outskirts twice, and biases stacked masses low.
+Adding the two instead counts the outskirts twice, and biases stacked masses low. So does an NFW
+profile that goes on unchanged past R200m, where the density of real haloes steepens.
 """
 
 import math
@@ -12,6 +13,7 @@ from scipy.interpolate import CubicSpline
 
 from ..cosmology import Cosmology
 from ..errors import within
+from ..mass_function.bias import tinker10_bias
 from ..numerics.arrays import Array
 from ..numerics.interpolation import between, locate
 from ..numerics.quadrature import gauss_legendre
@@ -19,6 +21,8 @@ from .halo_profile import HaloProfile
 
 MAX_RADIUS = 200.0
 """The largest projected radius that has a two-halo term, in comoving Mpc."""
+STEEPENING = 0.75
+"""Past R200m the halo's density falls faster by this power of r (`validation outskirts`)."""
 
 
 @cache
@@ -53,7 +57,7 @@ def surroundings(
     radius: Array,
     scale_radius: Array,
     scale_density: Array,
-    bias: Array,
+    ln_m200m: Array,
     z: Array,
     cosmo: Cosmology,
 ) -> Array:
@@ -61,9 +65,10 @@ def surroundings(
 
     With the cosmic mean taken off, the density that is added and projected is
 
-        max(rho_halo, rho_m (1 + b xi)) - rho_m - rho_halo = rho_m max(b xi - rho_halo / rho_m, -1),
+        max(kept rho_halo, rho_m (1 + b xi)) - rho_m - rho_halo,
 
-    where b is the linear `bias`. Lengths are in physical Mpc and masses in Msun, in the result too.
+    where b is the linear bias, and kept = max(1, r / R200m)^-`STEEPENING`. Lengths are in physical
+    Mpc and masses in Msun, in the result too.
     """
     within("the comoving radius", radius * (1 + z), (0, MAX_RADIUS), "the two-halo term")
     comoving, correlation = cosmo.correlation(z)
@@ -73,7 +78,10 @@ def surroundings(
     mean = cosmo.rho_cb * (1 + z) ** 3
     x = comoving / np.expand_dims((1 + z) * scale_radius, -1)
     halo = np.expand_dims(scale_density / mean, -1) * halo_profile.density(x)
-    contrast = np.maximum(np.expand_dims(bias, -1) * correlation - halo, -1)
+    bias = tinker10_bias(np.exp(cosmo.ln_sigma_and_slope(ln_m200m, np.log1p(z))[0]))
+    r200m = cosmo.lagrangian_radius(np.exp(ln_m200m) / 200)
+    kept = np.minimum(np.expand_dims(r200m**STEEPENING, -1) * comoving**-STEEPENING, 1)
+    contrast = np.maximum(np.expand_dims(bias, -1) * correlation, kept * halo - 1) - halo
     tables = (contrast.reshape(-1, size) @ _projections(size, step) * comoving).reshape(2, -1)
     # At the smallest radii the term is negligible, and is held level.
     column, fraction = locate(np.maximum(np.log(radius * ((1 + z) / comoving[0])), 0), 0.0, step)

@@ -132,6 +132,7 @@ def test_two_halo_term_against_a_direct_projection(cosmo, mass, c, z):
 
     def contrast(r):
         halo = 200 / 3 * c**3 / (np.log(1 + c) - c / (1 + c)) / (r / scale * (1 + r / scale) ** 2)
+        halo = halo / np.maximum(r / (c * scale), 1) ** 0.75
         return np.maximum(halo - 1, bias * np.interp(r, comoving, xi, right=0))
 
     radius, t = np.geomspace(1e-3, 40, 300), np.linspace(0, 14, 4000)

@@ -143,8 +143,8 @@ def test_a_stack_gives_the_mean_mass_of_its_members(one, in_tmp, spread):
 
 @needs_shared
 def test_the_masses_of_n_body_stacks_and_the_concentrations_of_another_box(tmp_path):
-    """The box has gravity alone. With c free within its error the masses are up to 7% low."""
-    spread, ratio = stacks.mdpl2(tmp_path, concentration_error=False)
+    """The first is calibration, since MDPL2 helped to set the outskirts. The second is not."""
+    spread, ratio = stacks.mdpl2(tmp_path)
     assert np.abs(ratio[spread <= 1] - 1).max() < 0.05
     assert np.sqrt(np.mean(stacks.fox() ** 2)) < 0.03
 

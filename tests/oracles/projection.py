@@ -55,7 +55,7 @@ def offset_sigma(density, radius, scale, distribution):
 
 
 def with_surroundings(density, z, parameters):
-    """The larger of `density` and rho_m (1 + b xi), less rho_m, in the cosmology `parameters`."""
+    """The larger of a steepened `density` and rho_m (1 + b xi), less rho_m, for `parameters`."""
     world, k = brute_force.universe(**parameters), np.arange(1e-4, 10, 4e-4)
     mean = world.rho * (1 + z) ** 3
     mass = mass_at(density, 200 * mean)
@@ -69,6 +69,7 @@ def with_surroundings(density, z, parameters):
 
     def total(r):
         around = mean * bias * np.interp(r * (1 + z), comoving, xi, right=0)
-        return np.maximum(density(r) - mean, around)
+        r200m = np.cbrt(3 * mass / (800 * np.pi * mean))
+        return np.maximum(density(r) / np.maximum(r / r200m, 1) ** 0.75 - mean, around)
 
     return total

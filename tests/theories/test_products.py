@@ -1,6 +1,6 @@
 import gc
-import sys
 import logging
+import sys
 import tracemalloc
 
 import numpy as np

@@ -7,7 +7,7 @@ from unittest import mock
 
 import numpy as np
 from astropy.table import Table
-from scipy import stats
+from scipy import optimize, stats
 from scipy.integrate import cumulative_trapezoid
 
 from cobaya_cmemu import Cosmology, concentration, nfw
@@ -15,10 +15,11 @@ from cobaya_cmemu.concentration import ConcentrationRelation
 from cobaya_cmemu.concentration.colossus_interface import published
 from cobaya_cmemu.concentration.mass_definitions import M200C
 from cobaya_cmemu.concentration.stacked import PhysicalRelation
+from cobaya_cmemu.lensing import two_halo
 from cobaya_cmemu.lensing.shear_likelihood import ShearParameters
 
 from oracles import ccl
-from support import FIDUCIAL, SHARED, calibration, dark_quest_profiles, models
+from support import FIDUCIAL, SHARED, calibration, dark_quest_profiles, models, stacks
 
 COSMO = Cosmology.emulated(**FIDUCIAL)
 
@@ -204,18 +205,11 @@ def des(folder):
     yield from _changes(fits)
 
 
-def stacks(folder):
-    """The error in M200m when the stack model is fitted to Dark Quest's own Delta Sigma."""
-    if not find_spec("dark_emulator"):
-        yield "needs dark_emulator"
-        return
+def _dark_quest_stacks(folder):
+    """Yield the cosmology, z, M200m, radii and Delta Sigma of haloes in Dark Quest."""
     cosmo, separation, correlation = dark_quest_profiles.fiducial(folder)
-    relation, fine, t = (
-        concentration.relation(cosmo, "stacked"),
-        np.geomspace(0.01, 30, 300),
-        np.linspace(0, 10, 1500),
-    )
-    radius, errors = np.geomspace(0.26, 25, 11), []
+    fine, t = np.geomspace(0.01, 30, 300), np.linspace(0, 10, 1500)
+    radius = np.geomspace(0.26, 25, 11)
     for z, mass in itertools.product((0.3, 0.57), (1.4e14, 3e14, 7e14)):
         xi = correlation(mass * cosmo.h, z)
         r, known = fine[:, None] * np.cosh(t), (xi > 0) & (separation < 80)
@@ -224,16 +218,32 @@ def stacks(folder):
         )
         sigma = 2e-12 * cosmo.rho_cb * (1 + z) ** 3 * np.trapezoid(np.exp(ln_xi) * r, t)
         inside = cumulative_trapezoid(2 * sigma * fine, fine, initial=0) + sigma[0] * fine[0] ** 2
-        truth, trials = (
-            np.interp(radius, fine, inside / fine**2 - sigma),
-            mass * np.geomspace(0.7, 1.3, 600)[:, None],
-        )
-        model = nfw.delta_sigma(
-            radius, trials, relation.mean(trials, z, "200m"), z, cosmo, "200m", two_halo=True
-        )
+        yield cosmo, z, mass, radius, np.interp(radius, fine, inside / fine**2 - sigma)
+
+
+def _mass_error(cosmo, z, mass, radius, truth):
+    """ln of the fitted over the true mass, with c free."""
+
+    def residuals(x):
+        model = nfw.delta_sigma(radius, mass * np.exp(x[0]), x[1], z, cosmo, "200m", two_halo=True)
         # Shape noise in logarithmic bins falls as 1/R.
-        errors.append(trials[(((model - truth) * radius) ** 2).sum(axis=1).argmin(), 0] / mass - 1)
-    yield f"1.4e14 to 7e14 Msun, z = 0.3 and 0.57: {min(errors):+.0%} to {max(errors):+.0%}"
+        return (model - truth) * radius
+
+    return optimize.least_squares(residuals, [0, 5]).x[0]
+
+
+def outskirts(folder):
+    """Calibration: the steepening past R200m that makes the worst error in mass least."""
+    if not (find_spec("dark_emulator") and SHARED.is_dir()):
+        yield "needs dark_emulator and the stacks of MDPL2"
+        return
+    haloes = list(_dark_quest_stacks(folder))
+    for steepening in (0, 0.5, 0.7, 0.75, 0.8, 1, 2):
+        with mock.patch.object(two_halo, "STEEPENING", steepening):
+            spread, ratio = stacks.mdpl2(folder)
+            errors = np.expm1([_mass_error(*each) for each in haloes]), ratio[spread <= 1] - 1
+        ranges = (f"{each.min():+.1%} to {each.max():+.1%}" for each in errors)
+        yield "{}: Dark Quest {}; MDPL2 {}".format(steepening, *ranges)
 
 
 SECTIONS = [
@@ -241,6 +251,6 @@ SECTIONS = [
     lensing_mocks,
     lensing_coverage,
     clash,
-    stacks,
+    outskirts,
     *([spt, des] if SHARED.is_dir() else []),
 ]
