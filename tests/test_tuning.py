@@ -198,13 +198,13 @@ def test_only_a_posterior_that_reaches_past_a_range_stops_the_run():
                 }
             },
             "params": FIDUCIAL
-            | {"w": {"prior": {"min": -2, "max": 0.5}, "ref": -1.2, "proposal": 0.01}},
+            | {"w": {"prior": {"min": -2, "max": 0.5}, "ref": -1.2, "proposal": 0.01}, "wa": -1},
             "sampler": {"mcmc": {"seed": 0, "max_samples": 1100}},
         }
 
     assert runs.sample(blocks(-0.8)).samples.mean("w") == pytest.approx(-0.8, abs=0.005)
     with pytest.raises(InputError, match=r"w = .* is outside the range"):
-        runs.sample(blocks(-0.36), force=True)
+        runs.sample(blocks(0.29), force=True)
 
 
 def test_a_terminal_gets_a_progress_bar(monkeypatch):

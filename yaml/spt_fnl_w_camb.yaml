@@ -16,6 +16,8 @@ post:
     theory:
       camb:
         stop_at_error: true
+        # By default CAMB seeks H0 only up to 100, and the chain goes further.
+        extra_args: {theta_H0_range: [20, 200]}
       cobaya_cmemu.CambCosmology:
     likelihood:
       cmemu_likelihoods.ExtremeClusters:

@@ -18,6 +18,7 @@ from .mass_definitions import MassDefinition, change_threshold, mass_definition
 SCATTER = 1 / 3
 """The standard deviation of c over its mean (Kwan et al. 2013, Fig. 2)."""
 
+Share = Callable[[Array, Array], Array | float]
 # ln c of a typical cluster, from which a change of mass definition starts.
 _FIRST_GUESS = np.log(4.0)
 # A secant step from a residual this small leaves about 1e-6 in ln M.
@@ -113,12 +114,7 @@ class ConcentrationRelation(ABC):
 
         It is `fractional_scatter` times the mean c. The arguments and limits are as in `mean`.
         """
-
-        def width(ln_mass: Array, ln1pz: Array) -> Array:
-            own_ln_mass, ln_c = self._solve(ln_mass, ln1pz, mass_definition(mdef))
-            return np.exp(ln_c) * self.fractional_scatter(own_ln_mass, ln1pz)
-
-        return in_chunks(width, *self.logarithms(mass, z))
+        return self._with(self.fractional_scatter, mass, z, mdef)[1]
 
     def error(self, mass: ArrayLike, z: ArrayLike, mdef: str = "200c") -> Array:
         """Compute the standard deviation of the model's own error on `mean`, in units of c."""
@@ -128,14 +124,15 @@ class ConcentrationRelation(ABC):
         self, mass: ArrayLike, z: ArrayLike, mdef: str = "200c"
     ) -> tuple[Array, Array]:
         """Compute both `mean` and `error`, in units of c, for the cost of one."""
+        return self._with(self.fractional_error, mass, z, mdef)
 
+    def _with(self, share: Share, mass: ArrayLike, z: ArrayLike, mdef: str) -> tuple[Array, Array]:
         def both(ln_mass: Array, ln1pz: Array) -> tuple[Array, Array]:
             own_ln_mass, ln_c = self._solve(ln_mass, ln1pz, mass_definition(mdef))
             mean = np.exp(ln_c)
-            return mean, mean * self.fractional_error(own_ln_mass, ln1pz)
+            return mean, mean * share(own_ln_mass, ln1pz)
 
-        mean, error = in_chunks(both, *self.logarithms(mass, z))
-        return mean, error
+        return tuple(in_chunks(both, *self.logarithms(mass, z)))
 
     def convert_mass(self, mass: ArrayLike, z: ArrayLike, mdef: str, new_mdef: str) -> Array:
         """Convert the mass of an NFW halo that has the mean concentration to another definition.

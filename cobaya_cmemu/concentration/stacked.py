@@ -3,7 +3,7 @@
 import json
 import math
 from dataclasses import dataclass
-from functools import cache, lru_cache, partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -23,7 +23,7 @@ RANGES = {
     "omegam": (0.1, 0.6),
     "sigma8": (0.5, 1.25),
     "ns": (0.8, 1.1),
-    "w": (-2.5, -0.35),
+    "w": (-2.5, 0.3),
     "wa": (-3.0, 1.0),
     "mnu": (0.0, 0.4),
 }
@@ -35,8 +35,6 @@ _LN_THRESHOLD = math.log(COLLAPSE_THRESHOLD)
 # How far past the measured range each variable still acts.
 _REACH = np.array([0.5, 0.3, 0.5, 0.2])[:, None]
 _ONES = np.ones(len(VARIABLES))
-# Past this many masses and redshifts, recognising them costs too large a share of a look-up.
-_MOST_REMEMBERED = 256
 
 # The error budget is a judgement, set out in docs/concentration.md.
 _STACKED_ERROR = 0.03
@@ -110,26 +108,11 @@ def shipped_quadratic() -> Quadratic:
 
 @cache
 def _individual_table() -> MassRedshiftTable:
+    """Load ln of the ratio of the two models, which is the same in every cosmology."""
     with np.load(INDIVIDUAL_FILE) as stored:
         ln_mass, ln_ratio, step = stored["ln_mass"], stored["ln_ratio"], stored["ln1pz_step"]
     slopes = np.gradient(ln_ratio, ln_mass, axis=1)
     return MassRedshiftTable.from_values(ln_mass, float(step), ln_ratio, slopes)
-
-
-@lru_cache(maxsize=8)
-def _remembered_ratio(*packed: tuple[bytes, tuple[int, ...]]) -> Array:
-    return _individual_table()(*(np.frombuffer(data).reshape(shape) for data, shape in packed))[0]
-
-
-def _ln_individual_over_stacked(ln_mass: Array, ln1pz: Array) -> Array:
-    """Look up ln of the ratio of the two models, which is the same in every cosmology.
-
-    A chain asks on the same small grids at each step, so those are remembered by their contents.
-    """
-    arrays = np.asarray(ln_mass, float), np.asarray(ln1pz, float)
-    if arrays[0].size + arrays[1].size > _MOST_REMEMBERED:
-        return _individual_table()(*arrays)[0]
-    return _remembered_ratio(*[(array.tobytes(), array.shape) for array in arrays])
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,7 +124,7 @@ class PhysicalRelation(ConcentrationRelation):
     def ln_c(self, ln_mass: Array, ln1pz: Array, definition: MassDefinition) -> Array:
         """Compute the mean ln c in 200c, the model's only definition, with no range check."""
         ln_c = shipped_quadratic()(variables(self.cosmo, ln_mass, ln1pz))
-        return ln_c + _ln_individual_over_stacked(ln_mass, ln1pz) if self.individual else ln_c
+        return ln_c + _individual_table()(ln_mass, ln1pz)[0] if self.individual else ln_c
 
     def fractional_error(self, ln_mass: Array, ln1pz: Array) -> Array:
         """Estimate the error in ln c of real clusters, which grows past what was simulated."""

@@ -4,6 +4,6 @@ The rest of the package sees only `Cosmology`, whose grids stay inside this fold
 """
 
 from .model import Cosmology
-from .spectrum import MASS_RANGE, Z_MAX
+from .spectrum import FULL_MASS_RANGE, FULL_Z_MAX, MASS_RANGE, Z_MAX
 
-__all__ = ["MASS_RANGE", "Z_MAX", "Cosmology"]
+__all__ = ["FULL_MASS_RANGE", "FULL_Z_MAX", "MASS_RANGE", "Z_MAX", "Cosmology"]

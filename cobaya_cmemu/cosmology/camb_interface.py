@@ -12,13 +12,13 @@ from ..errors import InputError, OutOfRange, require_attributes_within
 from ..numerics.arrays import Array
 from .background import SCALE_FACTORS
 from .parameters import AMPLITUDE_NAMES, NEUTRINO_MASS_PER_DENSITY, STANDARD_VALUES, Parameters
-from .spectrum import PIVOT
+from .spectrum import PIVOT, redshift_nodes
 
 if TYPE_CHECKING:
     from camb import CAMBdata
 
-K_MAX = 5.0
-"""In 1/Mpc. Enough for 1e11 Msun, and for CAMB's own sigma8 integral, which a lower value cuts."""
+K_MAX = 20.0
+"""In 1/Mpc. The spectrum is continued past it, which leaves 0.005% in sigma at 1e8 Msun."""
 
 CURVED = (
     "The cosmology is curved, but the halo models are calibrated for flat ones only. "
@@ -36,7 +36,7 @@ SAFE_RANGES = {
     "omch2": (0.005, 1.0),
     "ns": (0.5, 1.5),
     "sigma8": (1e-3, 10.0),
-    "w": (-5.0, 0.0),
+    "w": (-5.0, 1.0),
     "wa": (-10.0, 5.0),
     "mnu": (0.0, 5.0),
 }
@@ -70,8 +70,8 @@ def require_matter_era(w: float, wa: float) -> None:
         raise OutOfRange(f"w + wa = {w + wa:.6g} must be negative.")
 
 
-def run(values: Mapping[str, float], z: Array, k_max: float = K_MAX) -> CambOutput:
-    """Run CAMB at its default As, for `Cosmology.from_camb`'s values and `k_max` in 1/Mpc."""
+def run(values: Mapping[str, float]) -> CambOutput:
+    """Run CAMB at its default As, for `Cosmology.from_camb`'s values."""
     import camb
 
     ranges = {name: bounds for name, bounds in SAFE_RANGES.items() if name in values}
@@ -89,7 +89,7 @@ def run(values: Mapping[str, float], z: Array, k_max: float = K_MAX) -> CambOutp
         )
     except camb.baseconfig.CAMBParamRangeError as error:
         raise OutOfRange(f"CAMB refuses these parameters: {error}.") from None
-    settings.set_matter_power(redshifts=z[::-1], kmax=k_max, silent=True)
+    settings.set_matter_power(redshifts=redshift_nodes()[::-1], kmax=K_MAX, silent=True)
     return read_output(camb.get_results(settings))
 
 

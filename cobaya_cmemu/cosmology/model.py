@@ -29,11 +29,8 @@ from .parameters import (
     SPEED_OF_LIGHT,
     Parameters,
 )
-from .spectrum import MASS_RANGE, Z_MAX
+from .spectrum import FULL_MASS_RANGE, FULL_Z_MAX
 
-EARLY_GALAXIES = {"mass_min": 1e8, "z_max": 20.0}
-"""The reach of `Cosmology.from_camb`."""
-_EARLY_GALAXIES_K_MAX = 20.0
 _ACOUSTIC_NAMES = ("rdrag", *EXPANSION_NAMES[1:])
 _WITHOUT_H0 = {n: r for n, r in spectrum_emulator.RANGES.items() if n not in ("H0", "omegam")}
 _WITH_H0 = {name: spectrum_emulator.RANGES[name] for name in ("H0", "omegam")}
@@ -134,8 +131,8 @@ class Cosmology(Parameters):
     """
 
     As: float
-    mass_range: Range
     z_range: Range
+    mass_range: ClassVar[Range] = FULL_MASS_RANGE
     background_z_range: ClassVar[Range] = (0.0, background.HIGHEST_Z)
     tables_of_these_parameters: InitVar[_Tables]
 
@@ -145,7 +142,7 @@ class Cosmology(Parameters):
 
     @classmethod
     def emulated(cls, **arguments: Unpack[Arguments]) -> "Cosmology":
-        """Use the emulator of CAMB, which covers 1e11 to 1e17 Msun and z up to 3.
+        """Use the emulator of CAMB, which covers 1e8 to 1e17 Msun and z up to 20.
 
         Parameters
         ----------
@@ -168,16 +165,15 @@ class Cosmology(Parameters):
 
     @classmethod
     def from_camb(cls, **arguments: Unpack[Arguments]) -> "Cosmology":
-        """Run CAMB, which takes a second or two. It covers 1e8 to 1e17 Msun, and z up to 20.
+        """Run CAMB, which takes a second or two, and covers the same masses and redshifts.
 
         The arguments are as for `emulated`. A parameter that is missing, is given twice, or would
         make CAMB fail raises `InputError`.
         """
         values = _checked(arguments)
-        z = spectrum.redshift_nodes(EARLY_GALAXIES["z_max"])
-        output = camb_interface.run(values, z, _EARLY_GALAXIES_K_MAX)
+        output = camb_interface.run(values)
         parameters = _parameters(values, values.get("H0", output.hubble[-1]))
-        return cls.from_camb_output(parameters, output, values, **EARLY_GALAXIES)
+        return cls.from_camb_output(parameters, output, values)
 
     @classmethod
     def from_camb_output(
@@ -185,10 +181,9 @@ class Cosmology(Parameters):
         parameters: Parameters,
         output: camb_interface.CambOutput,
         amplitude: Mapping[str, float],
-        mass_min: float = MASS_RANGE[0],
-        z_max: float = Z_MAX,
+        z_max: float = FULL_Z_MAX,
     ) -> "Cosmology":
-        """Use a finished CAMB run, to cover masses from `mass_min` Msun and z up to `z_max`.
+        """Use a finished CAMB run, to cover z up to `z_max`.
 
         `amplitude` holds the sigma8 or As to which the spectrum is scaled. If it has both, As sets
         the spectrum, and sigma8 is only recorded.
@@ -200,7 +195,7 @@ class Cosmology(Parameters):
             output.k, output.power[:, rows] / output.As, parameters, expansion
         )
         acoustic = {name: getattr(output, name) for name in _ACOUSTIC_NAMES}
-        return cls._assemble(parameters, expansion, ratio, amplitude, acoustic, mass_min, z_max)
+        return cls._assemble(parameters, expansion, ratio, amplitude, acoustic, z_max)
 
     @classmethod
     def _assemble(
@@ -210,8 +205,7 @@ class Cosmology(Parameters):
         ln_power_over_shape: Array,
         amplitude: Mapping[str, float],
         acoustic: Mapping[str, float],
-        mass_min: float = MASS_RANGE[0],
-        z_max: float = Z_MAX,
+        z_max: float = FULL_Z_MAX,
     ) -> "Cosmology":
         """Scale a spectrum for As = 1 to its amplitude, and tabulate sigma(M, z)."""
         k = spectrum.Q * spectrum.wavenumber_unit(parameters)
@@ -220,7 +214,7 @@ class Cosmology(Parameters):
         variance_per_As *= expansion.growth_today**2
         As = amplitude["As"] if "As" in amplitude else amplitude["sigma8"] ** 2 / variance_per_As
         power *= As
-        ln_mass, matrix = spectrum.variance_matrix(mass_min)
+        ln_mass, matrix = spectrum.variance_matrix()
         integrals = power[0] @ matrix
         variance, half_slope = integrals[0], integrals[1]
         table = MassRedshiftTable.from_values(
@@ -231,7 +225,6 @@ class Cosmology(Parameters):
         return cls(
             **scaled,
             As=As,
-            mass_range=(mass_min, MASS_RANGE[1]),
             z_range=(0.0, z_max),
             tables_of_these_parameters=_Tables(expansion, read_only(power), table, acoustic),
         )

@@ -36,14 +36,15 @@ LN_Q = read_only(np.log(Q))
 
 LN1PZ_STEP = 0.2
 LN_MASS_STEP = 1 / 6
-# Room for a change of mass definition, and for the slope at 0.42 of the radius.
-_LN_MASS_MARGINS = (5.5, 4.7)
-MASS_RANGE = (1e11, 1e17)
-"""The masses in Msun that every cosmology covers, at redshifts up to `Z_MAX`."""
-Z_MAX = 3.0
+# Room for a change of mass definition.
+_LN_MASS_MARGINS = (-2.0, 4.7)
+MASS_RANGE, Z_MAX = (1e11, 1e17), 3.0
+"""The masses in Msun and the redshifts that the models of clusters cover."""
+FULL_MASS_RANGE, FULL_Z_MAX = (1e8, 1e17), 20.0
+"""The masses and redshifts at which sigma is known, which take in the earliest galaxies."""
 
 
-def redshift_nodes(z_max: float = Z_MAX) -> Array:
+def redshift_nodes(z_max: float = FULL_Z_MAX) -> Array:
     """Give the spectrum's redshifts, evenly spaced in ln(1 + z) from 0 to at least `z_max`."""
     rows = math.ceil(math.log1p(z_max) / LN1PZ_STEP) + 1
     # CAMB fails on redshifts that differ by rounding alone, as pooled ones can.
@@ -124,14 +125,14 @@ def correlation_matrix() -> tuple[Array, Array]:
 
 
 @cache
-def variance_matrix(mass_min: float) -> tuple[Array, Array]:
+def variance_matrix() -> tuple[Array, Array]:
     """Make the matrix for Harrison & Coles (2011), eq. 8: sigma^2 = Integral dln k Delta^2 W^2(kR).
 
-    The first result is an even grid in ln M that covers `mass_min`, in Msun. The matrix has shape
+    The first result is an even grid in ln M, for masses in Msun. The matrix has the shape
     (2, node, mass), and gives sigma^2 at each mass and then half of dsigma^2/dln M.
     """
-    below, above = _LN_MASS_MARGINS
-    ln_mass = np.arange(math.log(mass_min) - below, math.log(MASS_RANGE[1]) + above, LN_MASS_STEP)
+    low, high = np.log(FULL_MASS_RANGE) + _LN_MASS_MARGINS
+    ln_mass = np.arange(low, high, LN_MASS_STEP)
     radius = _REFERENCE.lagrangian_radius(np.exp(ln_mass))
 
     def kernel(q: Array) -> Array:
@@ -151,7 +152,7 @@ def variance_matrix(mass_min: float) -> tuple[Array, Array]:
 @cache
 def _by_mass() -> Array:
     """Give the columns of `variance_matrix` as rows: each mass's value, then its half slope."""
-    return variance_matrix(MASS_RANGE[0])[1].transpose(2, 0, 1).reshape(-1, len(Q))
+    return variance_matrix()[1].transpose(2, 0, 1).reshape(-1, len(Q))
 
 
 def variance_at_8(parameters: Parameters) -> Array:
@@ -159,7 +160,7 @@ def variance_at_8(parameters: Parameters) -> Array:
 
     They are the cubic with the values and slopes of `variance_matrix` at the masses either side.
     """
-    ln_mass = variance_matrix(MASS_RANGE[0])[0]
+    ln_mass = variance_matrix()[0]
     mass = 4 * math.pi / 3 * parameters.rho_cb * (8 / parameters.h) ** 3
     column, t = divmod((math.log(mass) - float(ln_mass[0])) / LN_MASS_STEP, 1)
     below, s = int(column), 1 - t

@@ -22,7 +22,7 @@ RANGES = {
     "ombh2": (0.019, 0.026),
     "omch2": (0.05, 0.26),
     "ns": (0.85, 1.1),
-    "w": (-2.5, -0.35),
+    "w": (-2.5, 0.3),
     "wa": (-3.0, 1.0),
     "mnu": (0.0, 0.4),
     "H0": (45.0, 110.0),
@@ -39,8 +39,9 @@ AMPLITUDE_IMPORTANCE = 30.0
 def inputs(parameters: Parameters) -> dict[str, float]:
     """Compute the variables in which the spectrum is smoothest."""
     p = parameters
-    # Dark energy over matter at z = 1000. Only near w + wa = 0 does it matter, and steeply.
-    early = (1 / p.omegam - 1) * math.exp(-3 * p.wa) * 1e-3 ** (-3 * (p.w + p.wa))
+    # Dark energy over matter at three early times. Near w + wa = 0 it matters, and steeply.
+    today, power = 1 / p.omegam - 1, -3 * (p.w + p.wa)
+    early = {a: today * math.exp(3 * p.wa * (a - 1)) * a**power for a in (3e-4, 0.01, 0.1)}
     return {
         "ln_omegam": math.log(p.omegam),
         "ombh2": p.ombh2,
@@ -48,7 +49,7 @@ def inputs(parameters: Parameters) -> dict[str, float]:
         "w": p.w,
         "wa": p.wa,
         "sqrt_mnu": math.sqrt(abs(p.mnu)),
-        "early_dark_energy": math.log1p(early),
+        **{f"dark_energy_at_{a}": math.log1p(ratio) for a, ratio in early.items()},
     }
 
 

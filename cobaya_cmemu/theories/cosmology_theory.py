@@ -35,10 +35,11 @@ class CosmologyTheory(Component):
 
     _required_params: frozenset[str] = frozenset()
 
-    def must_provide(self, **requirements: InfoDict | None) -> None:
+    def must_provide(self, **requirements: InfoDict | None) -> InfoDict | None:
         """Note the parameters that others require, whether or not the run lists them."""
         super().must_provide(**requirements)
         self._required_params |= requirements.keys() & DERIVED
+        return None
 
     def _store(self, state: InfoDict, cosmo: Cosmology) -> None:
         state["cosmology"] = cosmo

@@ -7,7 +7,7 @@ from typing import cast
 import numpy as np
 from cobaya.typing import InfoDict
 
-from ..cosmology import Z_MAX, Cosmology, camb_interface, spectrum_emulator
+from ..cosmology import FULL_Z_MAX, Cosmology, camb_interface, spectrum_emulator
 from ..cosmology.model import ARGUMENT_NAMES, Arguments, require_complete
 from ..cosmology.parameters import SPEED_OF_LIGHT, STANDARD_VALUES
 from ..errors import InputError, one_of, positive
@@ -30,8 +30,8 @@ _PRODUCTS: dict[str, tuple[Callable[[Cosmology, Array], Array], float]] = {
     "Hubble": (Cosmology.hubble, _BACKGROUND_Z),
     "angular_diameter_distance": (Cosmology.angular_diameter_distance, _BACKGROUND_Z),
     "comoving_radial_distance": (Cosmology.comoving_distance, _BACKGROUND_Z),
-    "sigma8_z": (Cosmology.sigma8_z, Z_MAX),
-    "fsigma8": (Cosmology.fsigma8, Z_MAX),
+    "sigma8_z": (Cosmology.sigma8_z, FULL_Z_MAX),
+    "fsigma8": (Cosmology.fsigma8, FULL_Z_MAX),
 }
 _HUBBLE_UNITS = {"km/s/Mpc": 1.0, "1/Mpc": 1 / SPEED_OF_LIGHT}
 

@@ -23,7 +23,7 @@ def run_all(cosmologies: Sequence[Parameters], folder: Path) -> list[CambOutput]
         described = f"{values} {spectrum.redshift_nodes()} {[x.name for x in fields(CambOutput)]}"
         path = folder / f"{hashlib.sha256(described.encode()).hexdigest()[:16]}.npz"
         if not path.exists():
-            output = camb_interface.run(values, spectrum.redshift_nodes())
+            output = camb_interface.run(values)
             with replacing(path) as partial:
                 np.savez(partial, **vars(output))
         with np.load(path) as stored:

@@ -68,10 +68,10 @@ def _negative_ln_posterior(logs: Array, separations: Array, weights: Array) -> t
 
 
 def _fit_process(
-    separations: Array, weights: Array, starts: int, rng: np.random.Generator
+    design: Array, weights: Array, starts: int, rng: np.random.Generator
 ) -> list[tuple[Array, float, float, Array]]:
     """Fit one process to the rows of `weights`. Give each one's fields of `Emulator`, in order."""
-    dimensions = len(separations)
+    dimensions, separations = len(design), squared_separations(design)
     centre = _per_hyperparameter((-1.0, 0.0, -7.0), dimensions)
     fits = [
         minimize(
@@ -101,17 +101,22 @@ def _alike(ln_rho: Array, groups: int) -> list[Array]:
     return [np.flatnonzero(labels == label) for label in np.unique(labels)]
 
 
+def require_enough(models: int, parameters: int) -> None:
+    """Refuse a design that has too few models for its parameters, or too many."""
+    if not parameters + 3 <= models <= MAX_MODELS:
+        raise InputError(
+            f"There are {models} models, but {parameters} parameters need at least "
+            f"{parameters + 3} (about seven each is good), and the limit is {MAX_MODELS}."
+        )
+
+
 def _require_trainable(design: Array, outputs: Array, ranges: Mapping[str, Range]) -> None:
     if design.shape[1:] != (len(ranges),) or outputs.ndim != 2 or len(outputs) != len(design):
         raise InputError(
             f"Give one row for each model in both the design {design.shape} and the outputs "
             f"{outputs.shape}, and one column of the design for each of {len(ranges)} ranges."
         )
-    if not len(ranges) + 3 <= len(design) <= MAX_MODELS:
-        raise InputError(
-            f"There are {len(design)} models, but {len(ranges)} parameters need at least "
-            f"{len(ranges) + 3} (about seven each is good), and the limit is {MAX_MODELS}."
-        )
+    require_enough(*design.shape)
     for what, values in (("parameters", design), ("outputs", outputs)):
         if (gaps := np.flatnonzero(~np.isfinite(values).all(axis=1))).size:
             raise InputError(f"Model {gaps[0] + 1} has a gap (NaN or infinity) in its {what}.")
@@ -182,14 +187,15 @@ def train(
     basis = singular[:kept, None] * right[:kept] * (scale / np.sqrt(len(design)))
 
     rng = np.random.default_rng(count("seed", seed, least=0))
-    separations = squared_separations(unit_design)
+    groups = kept if processes is None else min(count("processes", processes), kept)
     bar = tqdm(weights, desc="Components", disable=None if progress else True)
-    fit = partial(_fit_process, separations, starts=count("starts", starts), rng=rng)
-    fits = [fit(row[None])[0] for row in bar]
-    if processes is not None and count("processes", processes) < kept:
-        for group in _alike(np.array([each[0] for each in fits]), processes):
-            for component, shared in zip(group, fit(weights[group]), strict=True):
-                fits[component] = shared
+    fit = partial(_fit_process, starts=count("starts", starts), rng=rng)
+    # To sort the components into groups, fits to some of the models are enough.
+    step = 1 + len(design) // 1000 if groups < kept else 1
+    fits = [fit(unit_design[:, ::step], row[None, ::step])[0] for row in bar]
+    for group in _alike(np.array([each[0] for each in fits]), groups) if groups < kept else ():
+        for component, shared in zip(group, fit(unit_design, weights[group]), strict=True):
+            fits[component] = shared
     ln_rho, amplitude, noise, coefficients = map(np.array, zip(*fits, strict=True))
     return Emulator(
         ranges={name: (float(low), float(high)) for name, (low, high) in ranges.items()},

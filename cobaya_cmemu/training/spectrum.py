@@ -1,13 +1,11 @@
-"""Rebuilding the spectrum emulator from CAMB, and measuring its errors."""
+"""Rebuilding the spectrum emulator from CAMB."""
 
-from collections.abc import Sequence
-from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 
-from ..cosmology import Cosmology, acoustic, background, densities, spectrum, spectrum_emulator
+from ..cosmology import acoustic, background, densities, spectrum, spectrum_emulator
 from ..cosmology.camb_interface import CambOutput
 from ..cosmology.parameters import Parameters
 from ..emulator import Emulator
@@ -17,7 +15,7 @@ from .gaussian_process import train
 from .spectrum_design import training_cosmologies
 
 # Five processes are about as accurate as one for each component, and take half the time.
-_COMPONENTS, _PROCESSES = 24, 5
+_COMPONENTS, _PROCESSES = 52, 5
 
 
 def _target(parameters: Parameters, output: CambOutput) -> Array:
@@ -50,33 +48,3 @@ def build(folder: Path) -> Emulator:
         starts=1,
         progress=True,
     )
-
-
-def errors(cosmologies: Sequence[Parameters], folder: Path) -> dict[str, Array]:
-    """Measure the fractional errors of `Cosmology.emulated` against CAMB, by (cosmology, point)."""
-    clusters = np.geomspace(1e13, 1e16, 25)[:, None], np.linspace(0, 2, 9)
-    everywhere = np.geomspace(1e11, 1e17, 49)[:, None], np.linspace(0, 3, 13)
-    quantities = {
-        "sigma, 1e13 to 1e16 Msun, z to 2": lambda c: c.sigma(*clusters),
-        "its slope": lambda c: c.sigma_slope(*clusters),
-        "sigma, 1e11 to 1e17 Msun, z to 3": lambda c: c.sigma(*everywhere),
-        "sigma8, z to 3": lambda c: c.sigma8_z(everywhere[1]),
-        "distance, z to 5": lambda c: c.comoving_distance(np.linspace(0.05, 5, 30)),
-        "H(z), z to 5": lambda c: c.hubble(np.linspace(0, 5, 30)),
-        "rdrag": lambda c: c.rdrag,
-        "P(k), 0.001 to 5 per Mpc, z = 0": lambda c: c.power(np.geomspace(1e-3, 5, 200)),
-    }
-    found: dict[str, list[Array]] = {}
-    for p, run in zip(cosmologies, camb_runs.run_all(cosmologies, folder), strict=True):
-        shared = {name: getattr(p, name) for name in ("ombh2", "omch2", "ns", "w", "wa", "mnu")}
-        ours = Cosmology.emulated(**shared, H0=p.H0, As=run.As)
-        camb = Cosmology.from_camb_output(p, run, {"As": run.As})
-        ratios = {name: get(ours) / get(camb) for name, get in quantities.items()}
-        for angle in ("cosmomc_theta", "thetastar"):
-            solved = spectrum_emulator.acoustics().with_angle(
-                angle, getattr(run, angle), replace(p, H0=70)
-            )
-            ratios[f"H0 from {angle}"] = solved.H0 / p.H0
-        for name, ratio in ratios.items():
-            found.setdefault(name, []).append(np.ravel(ratio - 1))
-    return {name: np.array(rows) for name, rows in found.items()}

@@ -1,4 +1,4 @@
-"""The cosmologies on which the spectrum emulator is trained, and those on which it is tested.
+"""The cosmologies on which the spectrum emulator is trained.
 
 Each is made from a point of the unit cube, whose sides stand for H0, ombh2, omch2, mnu, w and wa.
 """
@@ -10,11 +10,13 @@ import numpy as np
 
 from ..cosmology.parameters import NEUTRINO_MASS_PER_DENSITY, Parameters
 from ..cosmology.spectrum_emulator import RANGES
-from ..numerics.arrays import Array
+from ..numerics.arrays import Array, ArrayLike
 from .design import symmetric_latin_hypercube
 
 # The nearest that w + wa comes to zero.
 _CLOSEST = 0.002
+# Where in the cube the usual cosmologies lie.
+_USUAL = np.array([0.47, 0.48, 0.53, 0.07, 0.55, 0.72])
 
 
 def _between(low: Array | float, high: Array | float, share: Array) -> Array:
@@ -43,7 +45,8 @@ def _dark_energy(unit: Array, deepest: float | None) -> dict[str, Array]:
     return {"w": w, "wa": early_w - w}
 
 
-def _cosmologies(unit: Array, deepest: float | None, ns: Array | float = 0.96) -> list[Parameters]:
+def cosmologies_at(unit: Array, deepest: float | None, ns: ArrayLike = 0.96) -> list[Parameters]:
+    """Make one for each point of the cube. `deepest` limits w + wa to above its negative."""
     values = _matter(unit) | _dark_energy(unit, deepest) | {"ns": np.broadcast_to(ns, len(unit))}
     # Rounded, so that a stored CAMB run is found again on any machine.
     rows = np.column_stack(list(values.values())).round(6).tolist()
@@ -56,22 +59,18 @@ def _towards_edges(size: int, seed: int) -> Array:
 
 
 def training_cosmologies() -> list[Parameters]:
-    """Return a design over the whole range, its vertices, and three where w + wa nears zero.
+    """Return designs over the whole range, near the usual values, and where w + wa nears zero.
 
     In that corner dark energy matters before recombination, and reshapes the spectrum. The tilt is
     not varied, because its effect is known exactly.
     """
     vertices = np.array(list(itertools.product((0.0, 1.0), repeat=6)))
     # Early dark energy is strongest where Omega_m is lowest and w is highest.
-    deep = _towards_edges(200, 3) ** [0.5, 1, 1, 1, 1, 1]
-    strongest = symmetric_latin_hypercube(240, 6, seed=4) ** [0.4, 1, 1.3, 1.3, 0.5, 1]
+    deep = _towards_edges(320, 3) ** [0.5, 1, 1, 1, 1, 1]
+    strongest = symmetric_latin_hypercube(456, 6, seed=4) ** [0.4, 1, 1.3, 1.3, 0.5, 1]
+    ruling = _towards_edges(360, 5) ** [0.4, 1, 1.3, 1, 0.25, 1.3]
+    near = (_USUAL + 0.35 * (symmetric_latin_hypercube(60, 6, seed=6) - 0.5)).clip(min=0)
     parts: list[tuple[Array, float | None]]
-    parts = [(_towards_edges(750, 1), None), (vertices, None), (_towards_edges(480, 2), 0.9)]
-    parts += [(deep, 0.2), (strongest, 0.2)]
-    return [cosmology for part in parts for cosmology in _cosmologies(*part)]
-
-
-def random_cosmologies(size: int, seed: int, deepest: float | None = None) -> list[Parameters]:
-    """Draw cosmologies from the emulator's range, with w + wa above -`deepest` if that is given."""
-    rng = np.random.default_rng(seed)
-    return _cosmologies(rng.random((size, 6)), deepest, rng.uniform(*RANGES["ns"], size))
+    parts = [(_towards_edges(900, 1)[:700], None), (vertices, None), (_towards_edges(560, 2), 0.9)]
+    parts += [(deep, 0.2), (strongest, 0.2), (ruling, 0.1), (near, None)]
+    return [cosmology for part in parts for cosmology in cosmologies_at(*part)]

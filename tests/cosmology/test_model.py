@@ -111,8 +111,8 @@ def test_is_immutable(cosmo):
     ("mass", "z", "message"),
     [
         (14.5, 0, "log mass"),
-        (1e10, 0, r"1e\+11 to 1e\+17"),
-        (1e14, 3.1, "z = 3.1"),
+        (1e7, 0, r"1e\+08 to 1e\+17"),
+        (1e14, 20.1, "z = 20.1"),
         (1e14, -0.1, "z = -0.1"),
         (np.nan, 0, "NaN"),
     ],
@@ -148,7 +148,7 @@ def test_what_would_crash_camb_is_refused(make, bad):
         ("ombh2", (0.019, 0.026), {}),
         ("omch2", (0.05, 0.26), {}),
         ("ns", (0.85, 1.1), {}),
-        ("w", (-2.5, -0.35), {}),
+        ("w", (-2.5, 0.3), {"wa": -1}),
         ("wa", (-3, 1), {"w": -1.2}),
         ("mnu", (0, 0.4), {}),
     ],
@@ -222,5 +222,5 @@ def test_slips_in_the_parameters_are_named(make, given, message):
         make(**CMB | given)
 
 
-def test_the_shipped_emulator_is_small():
-    assert spectrum_emulator.FILE.stat().st_size < 2e6
+def test_the_shipped_data_leave_the_wheel_under_5_megabytes():
+    assert sum(each.stat().st_size for each in spectrum_emulator.FILE.parent.iterdir()) < 4e6

@@ -16,9 +16,9 @@ from scipy.interpolate import CubicSpline
 from cobaya_cmemu import InputError, runs
 
 from oracles import brute_force, concentrations, surveys
-from support import FIDUCIAL, SHARED, any_survey, needs_shared
+from support import FIDUCIAL, any_survey, needs_shared
 from support.any_survey import KINDS
-from support.models import CAMB, build, free, info, ln_like, the_likelihood, write_csv
+from support.models import CAMB, build, free, info, ln_like, write_csv
 
 NAME = "cmemu_likelihoods.ExtremeDetections"
 POWER_LAW = {"signal_amplitude": 4.1, "signal_slope": 1.68, "signal_evolution": 0.65}
@@ -315,20 +315,9 @@ def test_a_real_cluster_with_no_redshift_is_averaged_over_z(tmp_path):
 
 @needs_shared
 def test_planck_against_a_separate_integration():
-    rows = Table.read(SHARED / "planck_reference.csv")
-    names = rows.colnames[:-2]
-    options = {"dataset": "planck_sz", "path": str(SHARED)}
-    model = build(
-        "ExtremeDetections",
-        options,
-        mass_function={"model": "tinker08"},
-        **free(*names[:6], *names[7:]),
-    )
-    found = [model.loglike({name: row[name] for name in names if name != "mnu"}) for row in rows]
-    ln_L, expected = np.array([(each[0], each[1][0]) for each in found]).T
-    np.testing.assert_allclose(expected, rows["expected"], rtol=3e-3)
-    assert np.ptp(ln_L - rows["ln_L"]) < 0.2
-    assert len(the_likelihood(model).likelihood.windows[0].clusters) == 439
+    counts, ln_L = any_survey.against_planck_reference()
+    assert counts < 3e-3
+    assert ln_L < 0.2
 
 
 @pytest.mark.parametrize("kind", KINDS)

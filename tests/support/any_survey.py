@@ -3,10 +3,11 @@
 from functools import cache
 
 import numpy as np
+from astropy.table import Table
 from cobaya.model import get_model
 from scipy.interpolate import CubicSpline
 
-from . import FIDUCIAL, calibration, models, redshifts
+from . import FIDUCIAL, SHARED, calibration, models, redshifts
 from oracles import brute_force, surveys
 
 BEAMS, DEPTHS = np.array([1.0, 2.5]), np.array([1.25, 0.85])
@@ -163,3 +164,21 @@ def pulls(kind, folder, rng, followed=0, share=1.0):
         return total - np.sum((scales * u - centres) ** 2) / 2
 
     return redshifts.peak_in_sd(ln_posterior, len(truth))[:2]
+
+
+# planck_reference.csv took sigma(M) from the emulator of release 0.2.0. For clusters at z = 0.3,
+# that is above CAMB's by these fractions, at each w of the table.
+_SIGMA_EXCESS = {-1.0: 1.2e-4, -1.4: 1.7e-4, -0.7: 0.7e-4}
+
+
+def against_planck_reference(same_sigma=True):
+    """The largest fractional error in the count, and the span of the errors in ln L."""
+    rows = Table.read(SHARED / "planck_reference.csv")
+    if same_sigma:
+        rows["sigma8"] *= [1 + _SIGMA_EXCESS[w] for w in rows["w"]]
+    free, data = models.free(*rows.colnames[:-2]), {"dataset": "planck_sz", "path": str(SHARED)}
+    model = models.build("ExtremeDetections", data, mass_function={"model": "tinker08"}, **free)
+    assert len(models.the_likelihood(model).likelihood.windows[0].clusters) == 439
+    found = [model.loglike({name: row[name] for name in free}) for row in rows]
+    ln_L, expected = np.array([(each[0], each[1][0]) for each in found]).T
+    return np.abs(expected / rows["expected"] - 1).max(), np.ptp(ln_L - rows["ln_L"])

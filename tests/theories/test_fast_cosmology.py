@@ -145,5 +145,5 @@ def test_other_refusals():
     assert "CambCosmology" not in str(refusal.value)
     with pytest.raises(LoggedError, match="sigma8 and As set the same"):
         build(As=2e-9)
-    with pytest.raises(LoggedError, match="fsigma8 is required at z = 4"):
-        wanting(FAST, {"fsigma8": {"z": [1, 4]}})
+    with pytest.raises(LoggedError, match="fsigma8 is required at z = 21"):
+        wanting(FAST, {"fsigma8": {"z": [1, 21]}})

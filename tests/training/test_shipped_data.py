@@ -10,10 +10,9 @@ from cobaya_cmemu import concentration
 from cobaya_cmemu.concentration.stacked import INDIVIDUAL_FILE, QUADRATIC_FILE
 from cobaya_cmemu.cosmology import Cosmology, camb_interface
 from cobaya_cmemu.cosmology.parameters import PARAMETER_NAMES
-from cobaya_cmemu.training import camb_runs, dark_quest, spectrum_design, stacked
-from cobaya_cmemu.training import spectrum as spectrum_training
+from cobaya_cmemu.training import camb_runs, dark_quest, stacked
 
-from support import dark_quest_profiles
+from support import dark_quest_profiles, spectra
 
 MEASURED = Table.read(stacked.MEASUREMENTS_FILE, comment="#")
 
@@ -57,8 +56,8 @@ def test_stacked_is_calibrated_to_the_measurements():
 
 
 def test_unseen_cosmologies_and_a_resumed_run(tmp_path, monkeypatch):
-    cosmologies = spectrum_design.random_cosmologies(3, seed=99)
-    errors = spectrum_training.errors(cosmologies, tmp_path)
+    cosmologies = spectra.random_cosmologies(3, seed=99)
+    errors = spectra.errors(cosmologies, tmp_path)
     assert 0 < np.abs(errors["sigma, 1e13 to 1e16 Msun, z to 2"]).max() < 3e-4
     assert np.abs(errors["distance, z to 5"]).max() < 2e-4
     monkeypatch.delattr(camb_interface, "run")

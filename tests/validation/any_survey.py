@@ -1,7 +1,6 @@
 """A user's own relation and noise, follow-up masses, and Planck."""
 
 import numpy as np
-from astropy.table import Table
 from scipy import stats
 
 from cobaya_cmemu import runs
@@ -26,16 +25,10 @@ def other_surveys(folder):
 
 def planck(folder):
     """Against a separate integration, and then three chains under the CMB prior."""
-    rows, data = (
-        Table.read(SHARED / "planck_reference.csv"),
-        {"dataset": "planck_sz", "path": str(SHARED)},
-    )
-    free = models.free(*rows.colnames[:-2])
-    model = models.build("ExtremeDetections", data, mass_function={"model": "tinker08"}, **free)
-    found = [model.loglike({name: row[name] for name in free}) for row in rows]
-    ln_L, expected = np.array([(each[0], each[1][0]) for each in found]).T
-    counts, spread = np.abs(expected / rows["expected"] - 1).max(), np.ptp(ln_L - rows["ln_L"])
-    yield f"counts within {counts:.2%}, differences of ln L within {spread:.2f}"
+    for label, same_sigma in (("as it is", False), ("on its own sigma(M)", True)):
+        counts, spread = any_survey.against_planck_reference(same_sigma)
+        yield f"{label}: counts within {counts:.2%}, differences of ln L within {spread:.2f}"
+    data = {"dataset": "planck_sz", "path": str(SHARED)}
     flat = {"mass_bias": {"prior": {"min": 0.4, "max": 1.1}, "ref": 0.62}}
     for label, exact, fit, params in (
         ("tinker08, exact", True, "tinker08", flat),

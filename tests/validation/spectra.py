@@ -1,6 +1,7 @@
 """sigma(M), the mass functions and the likelihood, against CAMB and colossus."""
 
 import logging
+import os
 from functools import partial
 
 import camb
@@ -11,10 +12,9 @@ from cobaya.model import get_model
 from cobaya_cmemu import Cosmology, mass_function
 from cobaya_cmemu.cosmology.parameters import PARAMETER_NAMES
 from cobaya_cmemu.mass_function import skewness
-from cobaya_cmemu.training import spectrum, spectrum_design
 
 from oracles import brute_force, colossus_fits, concentrations
-from support import EXOTIC, FIDUCIAL, PAPER, ROOT, SHARED, WMAP7, models
+from support import EXOTIC, FIDUCIAL, PAPER, ROOT, SHARED, WMAP7, models, spectra
 
 CACHE = ROOT / "build/camb"
 MASS = np.geomspace(1e13, 2e15, 30)
@@ -22,14 +22,16 @@ MASS = np.geomspace(1e13, 2e15, 30)
 
 def emulator(folder):
     """Cosmology.emulated against CAMB runs that neither training nor tuning saw."""
-    whole = spectrum_design.random_cosmologies(200, 22)
+    whole = spectra.random_cosmologies(200, 22)
     for label, cosmologies in (
         ("at random, with w + wa below -0.3", [p for p in whole if p.w + p.wa < -0.3]),
-        ("with w + wa above -0.3", spectrum_design.random_cosmologies(60, 23, 0.3)),
-        ("more of those, which tuning did see", spectrum_design.random_cosmologies(60, 13, 0.3)),
+        ("of the same draws, with w below -0.35", [p for p in whole if p.w < -0.35]),
+        ("with w + wa above -0.3", spectra.random_cosmologies(60, 23, 0.3)),
+        ("more of those, which tuning did see", spectra.random_cosmologies(60, 13, 0.3)),
+        ("with w + wa above -0.05", spectra.random_cosmologies(40, 24, 0.05)),
     ):
         yield f"{len(cosmologies)} {label}"
-        for name, errors in spectrum.errors(cosmologies, CACHE).items():
+        for name, errors in spectra.errors(cosmologies, CACHE).items():
             yield f"  {name}: {_rms_and_worst(errors)}"
 
 
@@ -40,7 +42,7 @@ def _rms_and_worst(errors):
 def growth(folder):
     """sigma8(z) and fsigma8 from As, against CAMB's own values at 30 unseen cosmologies."""
     z, errors = np.array([3, 2, 1, 0.5, 0.2, 0]), {}
-    for p in spectrum_design.random_cosmologies(30, 14):
+    for p in spectra.random_cosmologies(30, 14):
         given = {name: getattr(p, name) for name in PARAMETER_NAMES if name != "sigma8"}
         ours = Cosmology.emulated(**given, As=2e-9)
         for label, density in (("at CAMB's defaults", None), ("with k_per_logint 30", 30)):
@@ -144,13 +146,20 @@ def _likelihood(choices, lowest_f_NL):
 
 
 def reweighting(folder):
-    """How far real CAMB moves the means of spt_fnl_w_desi in their own sd, and each chi^2."""
-    blocks = models.example("spt_fnl_w_desi") | {"output": str(folder / "run")}
+    """How far real CAMB moves the means of an example in their own sd, and each chi^2."""
+    for name in os.environ.get("EXAMPLES", "spt_fnl_w_desi desi_w0wa").split():
+        yield name
+        yield from _reweighted(models.example(name) | {"output": str(folder / name)})
+
+
+def _reweighted(blocks):
     blocks["sampler"]["mcmc"]["seed"] = 1
     samples = run(blocks, debug=logging.WARNING)[1].samples(skip_samples=0.3)
     fast = get_model(blocks, debug=logging.ERROR)
     del blocks["theory"]["cobaya_cmemu.FastCosmology"]
-    slow = get_model(blocks | {"theory": blocks["theory"] | models.CAMB}, debug=logging.ERROR)
+    settings = {"dark_energy_model": "ppf", "theta_H0_range": [20, 120]}
+    exact = models.CAMB | {"camb": {"extra_args": settings}}
+    slow = get_model(blocks | {"theory": blocks["theory"] | exact}, debug=logging.ERROR)
     names = list(fast.parameterization.sampled_params())
     points = samples.data.sample(150, weights="weight", replace=True, random_state=0)[
         names
