@@ -1,5 +1,6 @@
 """The errors that users can cause, and the checks that raise them."""
 
+import logging
 import math
 from collections.abc import Collection, Mapping
 from difflib import get_close_matches
@@ -11,6 +12,7 @@ import numpy as np
 from .numerics.arrays import Array, ArrayLike, widened
 
 Range: TypeAlias = tuple[float, float]
+LOG = logging.getLogger("cmemu")
 
 # Lets a value that is on a bound, but went through a logarithm or a unit change, count as inside.
 _ROUNDING = 1e-9

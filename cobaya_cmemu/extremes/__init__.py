@@ -4,13 +4,12 @@
 """
 
 from ..cosmology.light_cone import FULL_SKY
-from ..errors import positive
 from ..surveys.detections import DetectionsLikelihood
 from ..surveys.masses import ExtremesLikelihood, Survey
 from .asymptotic import GevFit, fit_gev, fit_gumbel, normalising_constants
 from .largest_haloes import HaloChoices, in_box, on_light_cone
 from .monte_carlo import mock_catalogues, mock_maxima
-from .order_statistics import Draws, OrderStatistic, Parent
+from .order_statistics import OrderStatistic, exact
 from .rarity import Rareness, exclusion_mass, rareness, survey_volume
 from .void import void_form
 
@@ -36,8 +35,3 @@ __all__ = [
     "survey_volume",
     "void_form",
 ]
-
-
-def exact(parent: Parent, n: float, k: int = 1) -> OrderStatistic:
-    """The distribution of the k-th largest of `n` draws from a frozen scipy.stats distribution."""
-    return OrderStatistic(Draws(parent, float(positive("n", n))), k)

@@ -4,17 +4,15 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.optimize import brentq, minimize
+from scipy.stats import genextreme, gumbel_r
+from scipy.stats.distributions import rv_frozen
 
 from ..errors import InputError, as_floats
 from ..numerics.arrays import Array, ArrayLike
 from .order_statistics import OrderStatistic
-
-if TYPE_CHECKING:
-    from scipy.stats.distributions import rv_frozen
 
 # Half the 95% point of chi^2 with one degree of freedom.
 _PROFILE_DROP = 1.959964**2 / 2
@@ -60,10 +58,8 @@ class GevFit:
     ln_likelihood: float
 
     @property
-    def distribution(self) -> "rv_frozen":
+    def distribution(self) -> rv_frozen:
         """The fit as a frozen scipy.stats distribution, whose shape c is -gamma."""
-        from scipy.stats import genextreme
-
         return genextreme(-self.gamma, self.location, self.scale)
 
 
@@ -77,8 +73,6 @@ def _minimise(
 
 def _gamma_interval(x: Array, best: tuple[float, ...]) -> tuple[float, float]:
     """Find where the profile likelihood of gamma has fallen to its 95% level, on either side."""
-    from scipy.stats import genextreme
-
     gamma, peak = -best[0], -genextreme.nnlf(best, x)
 
     @cache
@@ -102,8 +96,6 @@ def _gamma_interval(x: Array, best: tuple[float, ...]) -> tuple[float, float]:
 
 
 def _fit(maxima: ArrayLike, free_gamma: bool) -> GevFit:
-    from scipy.stats import genextreme, gumbel_r
-
     samples = np.ravel(as_floats("maxima", maxima))
     if len(samples) < _MIN_SAMPLES or not np.isfinite(samples).all() or not np.ptp(samples):
         raise InputError(

@@ -15,6 +15,7 @@ from ..files import FilePath
 from ..mass_function import AbundanceFactor, HaloAbundance, MassFunctionModel
 from ..mass_function.gaussian import UNCOVERED_SHARE
 from ..numerics.arrays import Array
+from ..observables.catalogue import STELLAR, of_halo
 from .halo_counts import HaloCounts, count_haloes
 from .order_statistics import OrderStatistic
 
@@ -40,7 +41,8 @@ class HaloChoices(MassFunctionModel):
     Attributes
     ----------
     mdef : str
-        The mass definition, such as "200c", "500c", "200m" or "vir".
+        The mass definition, such as "200c", "500c", "200m" or "vir". With a `stellar_fraction` it
+        may be "stellar", which is for virial haloes.
     scatter : float
         The standard deviation of the observed ln M about the true one.
     stellar_fraction : float, optional
@@ -59,6 +61,12 @@ class HaloChoices(MassFunctionModel):
     concentration_model: FilePath = "extended"
     f_NL_running: float = 0.0
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.mdef == STELLAR and self.stellar_fraction is None:
+            raise InputError("Stellar masses need a stellar_fraction.")
+        object.__setattr__(self, "mdef", of_halo(self.mdef))
+
     def abundance(self, cosmo: Cosmology, f_NL: float = 0.0) -> HaloAbundance:
         """Return the mass function of these choices, for a `Cosmology` and f_NL."""
         model = concentration.load_model(self.concentration_model)
@@ -76,7 +84,7 @@ class HaloChoices(MassFunctionModel):
             raise InputError(
                 f"This volume is too small to hold k = {k} haloes: {counts.total:.3g} are expected "
                 f"above {math.exp(counts.ln_mass[0]):.3g} Msun, the lowest mass covered. Enlarge "
-                "it, or use Cosmology.from_camb and virial masses, which reach 1e8 Msun."
+                "it, or use virial masses, which reach 1e8 Msun."
             )
         if special.gammaincc(k, above_lowest) > UNCOVERED_SHARE or above_highest > UNCOVERED_SHARE:
             raise OutOfRange(

@@ -6,8 +6,9 @@ from typing import Protocol
 
 import numpy as np
 from scipy import special
+from scipy.stats.distributions import rv_frozen
 
-from ..errors import InputError, as_floats, count, within
+from ..errors import InputError, as_floats, count, positive, within
 from ..numerics.arrays import Array, ArrayLike
 from ..numerics.counting import NEARLY_POISSON, at_least, ln_at_least, ln_none_above, ln_orderings
 
@@ -31,24 +32,11 @@ class Population(Protocol):
         """Invert N (1 - F), to find the value above which so many draws are expected."""
 
 
-class Parent(Protocol):
-    """What `Draws` needs of a frozen scipy.stats distribution."""
-
-    def logsf(self, x: ArrayLike, /) -> Array:
-        """Compute ln(1 - F)."""
-
-    def logpdf(self, x: ArrayLike, /) -> Array:
-        """Compute ln f."""
-
-    def isf(self, q: ArrayLike, /) -> Array:
-        """Find the value that is exceeded with probability q."""
-
-
 @dataclass(frozen=True)
 class Draws:
     """A `Population` of `total` independent draws from the distribution `parent`."""
 
-    parent: Parent
+    parent: rv_frozen
     total: float
 
     def ln_above(self, value: ArrayLike) -> Array:
@@ -183,3 +171,8 @@ class OrderStatistic:
     def std(self) -> float:
         """Give the standard deviation of the k-th largest."""
         return math.sqrt(self.var())
+
+
+def exact(parent: rv_frozen, n: float, k: int = 1) -> OrderStatistic:
+    """The distribution of the k-th largest of `n` draws from a frozen scipy.stats distribution."""
+    return OrderStatistic(Draws(parent, float(positive("n", n))), k)

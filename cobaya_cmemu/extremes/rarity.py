@@ -21,8 +21,8 @@ from ..mass_function import HaloAbundance, MassFunctionModel
 from ..mass_function.non_gaussianity import CORRECTIONS
 from ..numerics.arrays import Array, ArrayLike
 from ..numerics.interpolation import between, cubic_weights, locate
-from ..observables.catalogue import Catalogue
-from ..observables.conventions import MassConventions, require_scorable
+from ..observables.catalogue import Catalogue, of_halo
+from ..observables.conventions import MassConventions, require_scorable, without_noisy
 from .halo_counts import count_haloes
 from .largest_haloes import HaloChoices, HaloOptions, in_box
 from .order_statistics import OrderStatistic
@@ -157,7 +157,7 @@ def _estimates(
     for mdef in set(clusters.mdef.tolist()):
         some = clusters.mdef == mdef
         columns = halo_mass[some], clusters.z[some], clusters.fractional_error[some]
-        expected[some] = _expected_by_table(choices.abundance(cosmo, f_NL), mdef, *columns)
+        expected[some] = _expected_by_table(choices.abundance(cosmo, f_NL), of_halo(mdef), *columns)
     return volume * expected
 
 
@@ -175,10 +175,11 @@ def rarest_first(
     The `options` are as for `rareness`, but each cluster has its own `mdef` and `scatter`. The
     `top` rarest are returned, with the masses that were scored: observed ones over `mass_bias`.
     """
+    clusters = without_noisy(clusters, conventions)
     observed = conventions.observed(clusters)
     mass, names = observed.mass(cosmo.h) / positive("mass_bias", mass_bias), clusters.rows.names
     if top is None or top >= len(clusters):
-        require_scorable(clusters, observed, cosmo.mass_range[0])
+        require_scorable(clusters, observed)
     # Those at the ends of each range go first, so that a refusal does not wait for the rest.
     columns = mass, observed.z, observed.fractional_error
     ends = [int(end(x)) for x in columns for end in (np.argmin, np.argmax) if len(x)]
@@ -208,6 +209,6 @@ def rarest_first(
     score(range(len(names)))
     rank = {i: (each.expected, each.ln_p_value, names[i], i) for i, each in results.items()}
     order = np.array(sorted(rank, key=rank.__getitem__)[:top], dtype=int)
-    require_scorable(clusters.take(order), observed.take(order), cosmo.mass_range[0])
+    require_scorable(clusters.take(order), observed.take(order))
     scaled = replace(observed, mass_times_h=observed.mass_times_h / mass_bias)
     return scaled.take(order), [results[i] for i in order]

@@ -1,26 +1,24 @@
 """Reading a cluster catalogue from a table."""
 
-import logging
 import math
 import re
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
-from ..concentration.mass_definitions import mass_definition
-from ..cosmology import MASS_RANGE
-from ..cosmology.model import EARLY_GALAXIES
-from ..errors import InputError
+from ..cosmology import FULL_MASS_RANGE
+from ..errors import LOG, InputError
 from ..files import FilePath
 from ..numerics.arrays import Array
-from ..observables.catalogue import Catalogue
+from ..observables.catalogue import STELLAR, Catalogue, definition_name
+from ..observables.matching import namesake_groups
 from . import units
 from .columns import PLACEHOLDERS, Columns, name_key
 from .tables import ColumnNames, RowFilter, read_table
 
 PER_ROW = ("mdef", "mass_unit")
 """Options that a column may set row by row."""
-_LOG = logging.getLogger("cmemu")
 _SAME_CLUSTER = 0.05
 """The most by which two entries under one name may differ in redshift."""
 # From an error in these units to one in ln M.
@@ -61,7 +59,9 @@ def mass_definitions(table: Columns, mdef: str | None, default: str | None = Non
     matches = [_DEFINED.match(table.labels.get(key, "")) for key in ("mass", "c")]
     named = {match.string: match[1].lower().replace("b", "m") for match in matches if match}
     option = mdef or (default and next(iter(named.values()), default))
-    found = _per_row(table, "mdef", option, lambda text: mass_definition(text).name).astype(str)
+    found = _per_row(table, "mdef", option, definition_name).astype(str)
+    if 0 < (found == STELLAR).sum() < len(found):
+        raise InputError(f"{table.path} mixes galaxies with haloes. Choose one kind with `select`.")
     for label, own in named.items():
         if others := found[found != own].tolist():
             raise InputError(f"{table.path}: {label} would be read as {others[0]}. Check mdef.")
@@ -86,12 +86,14 @@ def mass_scales(table: Columns, mass_unit: str | None, *keys: str) -> tuple[Colu
 
 
 def _require_plausible(clusters: Catalogue, table: Columns, listed: Array) -> None:
-    low, high = EARLY_GALAXIES["mass_min"], MASS_RANGE[1]
+    kind, (low, high) = (
+        ("galaxy", (1e5, 1e13)) if STELLAR in clusters.mdef else ("halo", FULL_MASS_RANGE)
+    )
     mass, errors = clusters.mass(0.7), clusters.fractional_error * listed
-    remedy = "Check mass_unit. If the column holds log masses, give 10 to the power of it."
+    remedy = "Check mass_unit. If the column holds log masses, it is log10(Msun)."
     # Catalogues of simulations reach below the range, where nothing is ever scored.
     plausible = (mass < high) & (mass > (1e4 if mass.max() > low else low))
-    table.require(plausible, "mass", f"is not a halo's, {low:g} to {high:g} Msun. {remedy}")
+    table.require(plausible, "mass", f"is not a {kind}'s, {low:g} to {high:g} Msun. {remedy}")
     # Masses that all lie from 11 to 16, with errors under 0.25, are log10 M with errors in dex.
     # Without errors it takes more rows to tell, since a few real ones in 1e14 Msun can lie there.
     enough = len(listed) > (1 if errors.any() else 3)
@@ -111,20 +113,18 @@ def require_same_redshift(table: Columns, z: Array, of_namesake: Array) -> None:
 
 def _without_repeats(clusters: Catalogue, table: Columns) -> Catalogue:
     """Keep the most precise of the entries under one name. Nameless ones must match exactly."""
-    import pandas as pd
-
     names = map(name_key, clusters.rows.given_names.tolist())
     nameless = zip(clusters.z.tolist(), clusters.mass_times_h.tolist(), strict=True)
     keys = [
         repr(x) if _NO_NAME.fullmatch(key) else key for key, x in zip(names, nameless, strict=True)
     ]
-    group = pd.factorize(np.array(keys, dtype=object))[0]
+    group = namesake_groups(keys, clusters.z) - 1
     if group.max() + 1 == len(group):
         return clusters
     order = np.lexsort((clusters.z, -clusters.mass_times_h, clusters.fractional_error, group))
     kept = order[np.diff(group[order], prepend=-1) > 0]
     require_same_redshift(table, clusters.z, clusters.z[kept][group])
-    _LOG.info(
+    LOG.info(
         "%s: %d rows repeat a cluster; the most precise entry of each is used.",
         table.path.name,
         len(group) - len(kept),
@@ -154,12 +154,31 @@ def read_catalogue(
         path, required, optional, columns=columns, select=select, may_be_empty=may_be_empty
     )
     if errors_optional and not table.has_error("mass_err"):
-        _LOG.warning("%s has no column mass_err, so the errors are taken as 0.", table.path.name)
+        LOG.warning("%s has no column mass_err, so the errors are taken as 0.", table.path.name)
     return from_table(table, mdef, mass_unit)
+
+
+def _without_logarithms(table: Columns, mass_unit: str | None) -> tuple[Columns, str | None]:
+    """Undo the logarithm of masses whose unit is like log10(Msun). Their errors are in dex."""
+    stated = table.units.get("mass")
+    if not (inner := units.inside_logarithm(mass_unit or stated)):
+        return table, mass_unit
+    if "mass_unit" in table:
+        return table, inner
+    own = dict(table.units)
+    for key in table.cells.keys() & {"mass", "mass_err", "mass_err_plus", "mass_err_minus"}:
+        if (said := units.inside_logarithm(own.get(key, "dex"))) is None:
+            raise InputError(f"{table.path}: {table.labels[key]} is in {own[key]!r}, not in dex.")
+        own[key] = "dex" if key != "mass" else said or inner
+    ln_mass = math.log(10) * table.in_unit(None, "mass").measured("mass")
+    table.require(~(ln_mass > 50), "mass", "is no logarithm of a mass. Check mass_unit.")
+    cells = {**table.cells, "mass": np.ma.masked_invalid(np.exp(ln_mass))}
+    return replace(table, cells=cells, units=own), inner
 
 
 def from_table(table: Columns, mdef: str | None, mass_unit: str | None) -> Catalogue:
     """Make a catalogue, as `read_catalogue` does, from a table that is already read."""
+    table, mass_unit = _without_logarithms(table, mass_unit)
     sides = ["mass_err_plus", "mass_err_minus"] if table.has_error("mass_err") else []
     errors = ["mass_err"] if "mass_err" in table else sides
     stated = table.units.get(errors[0], "") if errors else ""
@@ -169,7 +188,7 @@ def from_table(table: Columns, mdef: str | None, mass_unit: str | None) -> Catal
     if not complete.all():
         if not complete.any():
             raise InputError(f"{table.path} has no row with both a redshift and a mass.")
-        _LOG.warning(
+        LOG.warning(
             f"{table.path.name}: {(~complete).sum()} of {len(table)} rows have no redshift or no "
             f"mass, and are left out. The first is {table.label(int(complete.argmin()))}."
         )
@@ -183,7 +202,7 @@ def from_table(table: Columns, mdef: str | None, mass_unit: str | None) -> Catal
     table, factor, h_power = mass_scales(table, mass_unit, "mass", "mass_err")
     error = table.error("mass_err") if errors else 0 * listed
     error = error * _RELATIVE[relative] if relative else error / listed
-    scale = mass_definition(mdef or "vir").name, units.mass_unit(mass_unit or "Msun").h_power
+    scale = definition_name(mdef or "vir"), units.mass_unit(mass_unit or "Msun").h_power
     clusters = Catalogue(table.located, z, listed * factor, h_power, error, definitions, scale)
     if len(clusters):
         _require_plausible(clusters, table, listed)

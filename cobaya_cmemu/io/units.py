@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TYPE_CHECKING
 from unicodedata import normalize
 
@@ -47,11 +48,12 @@ class Unit:
         return self.factor / h**self.h_power
 
 
-def _parsed(text: object) -> "UnitBase | None":
+@lru_cache(maxsize=256)
+def _parsed(text: str) -> "UnitBase | None":
     """Give the astropy unit, or None if there is none."""
     from astropy import units
 
-    spelt = str(text).strip()
+    spelt = text.strip()
     for theirs, ours in _SPELLINGS.items():
         spelt = re.sub(theirs, ours, spelt, flags=re.I)
     try:
@@ -60,7 +62,8 @@ def _parsed(text: object) -> "UnitBase | None":
         return None
 
 
-def _measure(text: object, base: str, powers: tuple[int, ...] = (0, 1)) -> Unit | None:
+@lru_cache(maxsize=256)
+def _measure(text: str, base: str, powers: tuple[int, ...] = (0, 1)) -> Unit | None:
     """Express a unit as a multiple of `base` over a power of h, if it is one."""
     unit, wanted, h = _parsed(text), _parsed(base), _parsed("h")
     if unit is None or h is None:
@@ -68,7 +71,7 @@ def _measure(text: object, base: str, powers: tuple[int, ...] = (0, 1)) -> Unit 
     for power in powers:
         if (unit * h**power).is_equivalent(wanted):
             # h70 is h / 0.7.
-            reference = 0.7**power if re.search(_H70, str(text), re.I) else 1.0
+            reference = 0.7**power if re.search(_H70, text, re.I) else 1.0
             # astropy converts through SI, which would leave 1e14 a digit short.
             factor = float(f"{(unit * h**power).to(wanted):.15g}") * reference
             return Unit(factor, power, base == "rad") if 0 < factor < math.inf else None
@@ -95,17 +98,23 @@ def agree(in_file: str, expected: str) -> bool:
 
 def mass_unit(text: object) -> Unit:
     """Read a unit of mass, such as "Msun", "Msun/h" or "1e14 Msun/h70"."""
-    if (unit := _measure(text, "solMass")) and "solMass" in str(_parsed(text)):
+    if (unit := _measure(str(text), "solMass")) and "solMass" in str(_parsed(str(text))):
         return unit
     raise InputError(
         f"Unknown mass_unit {text!r}. Use Msun, Msun/h or Msun/h70, "
-        "with an optional factor, as in 1e14 Msun/h70."
+        "with an optional factor, as in 1e14 Msun/h70. For a catalogue of logarithms: log10(Msun)."
     )
+
+
+def inside_logarithm(text: object) -> str | None:
+    """Give the unit inside log10(...), dex(...) or log(...), or None if there is no logarithm."""
+    match = re.fullmatch(r"(?i)\s*(?:log_?10|log|dex)\s*(?:\((.*)\)|(.*))\s*", str(text))
+    return match and (match[1] or match[2] or "")
 
 
 def radius_unit(text: object) -> Unit:
     """Read an angle (deg, arcmin, arcsec, rad) or a physical length (Mpc or kpc, over h or h70)."""
-    unit = _measure(text, "Mpc") or _measure(text, "rad")
+    unit = _measure(str(text), "Mpc") or _measure(str(text), "rad")
     if unit and not (unit.is_angle and unit.h_power):
         return unit
     raise InputError(
@@ -116,7 +125,7 @@ def radius_unit(text: object) -> Unit:
 
 def surface_density_unit(text: object) -> Unit:
     """Read a unit of Delta Sigma, as a multiple of Msun/pc^2."""
-    if unit := _measure(text, "solMass/pc^2", (0, -1, 1)):
+    if unit := _measure(str(text), "solMass/pc^2", (0, -1, 1)):
         return unit
     raise InputError(
         f"Unknown delta_sigma_unit {text!r}. Use a mass over an area, such as Msun/pc^2, "

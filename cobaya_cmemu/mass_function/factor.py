@@ -8,6 +8,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from ..cosmology import Cosmology
 from ..errors import InputError, number, within
 from ..numerics.arrays import Array
@@ -15,7 +17,18 @@ from . import skewness
 from .non_gaussianity import Correction, Terms
 
 ERROR_TERMS = ("abundance_bias", "abundance_slope", "abundance_evolution")
-LN_PIVOT_MASS, LN1PZ_PIVOT = math.log(5e14), math.log(1.6)
+LN1PZ_PIVOT = math.log(1.6)
+_STEP = np.linspace(0, 1, 200)
+_PIVOTS = np.log(4 * (7 / 4) ** _STEP), np.log(5e14 * (1e9 / 5e14) ** (_STEP**2 * (3 - 2 * _STEP)))
+
+
+def ln_pivot_mass(ln1pz: Array) -> Array:
+    """Give ln of the mass in Msun about which the fit's error tilts, at each ln(1 + z).
+
+    It is 5e14 up to z = 3, and falls smoothly to 1e9 at z = 6. From there on, simulations agree on
+    the common haloes and differ more and more on the rare ones.
+    """
+    return np.interp(ln1pz, *_PIVOTS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,8 +77,8 @@ class AbundanceFactor:
         The amplitude of local non-Gaussianity, in the CMB convention.
     abundance_bias, abundance_slope, abundance_evolution : float, optional
         The terms a, b and c of the fit's own error, which adds
-        a + b ln(M / 5e14 Msun) + c ln((1 + z) / 1.6) to ln n. A likelihood integrates out each one
-        that is None, and everything else takes it as 0.
+        a + b ln(M / pivot) + c ln((1 + z) / 1.6) to ln n. The pivot is 5e14 Msun up to z = 3. A
+        likelihood integrates out each term that is None, and everything else takes it as 0.
     f_NL_running : float
         f_NL goes as (k / 0.05 per Mpc) to this power. Unless it is 0, the skewness comes from the
         bispectrum.
@@ -98,7 +111,9 @@ class AbundanceFactor:
         """Return ln of the number of haloes over that of the Gaussian fit, at some `Peaks`."""
         ln_factor = self.ln_of_f_NL(peaks)
         if self.abundance_slope:
-            ln_factor = ln_factor + self.abundance_slope * (peaks.ln_mass - LN_PIVOT_MASS)
+            ln_factor = ln_factor + self.abundance_slope * (
+                peaks.ln_mass - ln_pivot_mass(peaks.ln1pz)
+            )
         if self.abundance_evolution:
             ln_factor = ln_factor + self.abundance_evolution * (peaks.ln1pz - LN1PZ_PIVOT)
         return ln_factor + self.abundance_bias if self.abundance_bias else ln_factor

@@ -9,15 +9,17 @@ import numpy as np
 
 from ..concentration import ConcentrationRelation
 from ..concentration.mass_definitions import VIRIAL, MassDefinition
-from ..cosmology import MASS_RANGE, Cosmology
+from ..concentration.stacked import PhysicalRelation
+from ..cosmology import MASS_RANGE, Z_MAX, Cosmology
 from ..cosmology.parameters import COLLAPSE_THRESHOLD
 from ..errors import Range, require_attributes_within, within
 from ..numerics.arrays import Array, read_only
-from ..numerics.interpolation import Splines
+from ..numerics.caching import RecentResults
+from ..numerics.interpolation import MassRedshiftTable, Splines
 from . import skewness
 from .factor import Peaks
 from .model import MassFunctionModel
-from .multiplicity import Haloes
+from .multiplicity import Haloes, Threshold, virial_threshold
 from .non_gaussianity import Correction
 
 UNCOVERED_SHARE = 1e-3
@@ -30,6 +32,9 @@ _KNOT_SPACING = 0.3
 # -dln M/dln threshold of an NFW halo at 3.5 scale radii. It gives a rough virial mass without c(M,
 # z).
 _MASS_PER_THRESHOLD = 0.38
+# For more haloes than this, a table of the change of definition saves time. It holds
+# dn/dln M to about 0.1%.
+_MANY = 4000
 
 
 @cache
@@ -91,17 +96,39 @@ class GaussianAbundance:
         threshold, converts = self._threshold(definition, ln1pz)
         own, jacobian = ln_mass, np.ones(())
 
-        def converted(new_threshold: Array | float) -> tuple[Array, Array]:
-            self.relation.logarithms(np.exp(ln_mass), np.expm1(ln1pz))
-            return self.relation.to_threshold(ln_mass, ln1pz, definition, new_threshold)
-
         if converts:
-            own, jacobian = converted(threshold)
+            own, jacobian = self._converted(
+                ln_mass, ln1pz, definition, self.choices.fit.ln_threshold
+            )
         virial = ln_mass if definition == VIRIAL else own
         if to_virial:
-            virial = converted(VIRIAL.ln_threshold(self.cosmo, ln1pz))[0]
+            virial = self._converted(ln_mass, ln1pz, definition, virial_threshold)[0]
         values = self._evaluate(own, virial, ln1pz, threshold, definition, np.log(jacobian))
         return Peaks.of(values, ln1pz, self.choices.correction, self.cosmo)
+
+    def _converted(
+        self, ln_mass: Array, ln1pz: Array, definition: MassDefinition, threshold: Threshold
+    ) -> tuple[Array, Array]:
+        """Give ln M at another threshold, and its Jacobian. Many haloes are read from a table."""
+        self.relation.logarithms(np.exp(ln_mass), np.expm1(ln1pz))
+        many = np.broadcast(ln_mass, ln1pz).size > _MANY
+        if many and isinstance(self.relation, PhysicalRelation):
+            return self._conversions(definition, threshold)(ln_mass, ln1pz)
+        ln_threshold = threshold(definition, self.cosmo, ln1pz)
+        return self.relation.to_threshold(ln_mass, ln1pz, definition, ln_threshold)
+
+    @cached_property
+    def _conversions(self) -> RecentResults[MassRedshiftTable]:
+        return RecentResults(self._conversion_table, 4)
+
+    def _conversion_table(
+        self, definition: MassDefinition, threshold: Threshold
+    ) -> MassRedshiftTable:
+        nodes = np.linspace(math.log(MASS_RANGE[0]), math.log(MASS_RANGE[1]), 120)
+        ln1pz, step = np.linspace(0, [math.log1p(Z_MAX)], 50, retstep=True)
+        ln_threshold = threshold(definition, self.cosmo, ln1pz)
+        converted = self.relation.to_threshold(nodes, ln1pz, definition, ln_threshold)
+        return MassRedshiftTable.from_values(nodes, step.item(), *converted)
 
     def table(
         self, z: Sequence[float], definition: MassDefinition, to_virial: bool
@@ -120,8 +147,8 @@ class GaussianAbundance:
             own, ln_jacobian, covered = self._convert_nodes(nodes, ln1pz, definition, threshold)
         virial = nodes if definition == VIRIAL else own
         if to_virial:
-            virial_threshold = VIRIAL.ln_threshold(self.cosmo, ln1pz)
-            virial, _, covered = self._convert_nodes(nodes, ln1pz, definition, virial_threshold)
+            at_virial = VIRIAL.ln_threshold(self.cosmo, ln1pz)
+            virial, _, covered = self._convert_nodes(nodes, ln1pz, definition, at_virial)
         values = self._evaluate(own, virial, ln1pz, threshold, definition, ln_jacobian)
         splines = Splines.through(nodes, np.array(values))
         return GaussianTable(splines, ln1pz, covered, self.choices.correction, self.cosmo)

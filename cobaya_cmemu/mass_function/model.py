@@ -24,7 +24,7 @@ class MassFunctionModel:
     ----------
     model : str or callable
         The Gaussian fit: "castro23", "sheth_tormen", "press_schechter", "jenkins01", "reed03",
-        "maggiore_riotto", "tinker08", "despali16" or "bocquet16". Or a function
+        "maggiore_riotto", "tinker08", "despali16", "bocquet16" or "yung24". Or a function
         (mass, z, cosmo, ...) that gives ln dn/dln M, as MassFunction.yaml describes.
     non_gaussianity : str
         The correction: "log_edgeworth", "lmsv", "maggiore_riotto" or "mvj".

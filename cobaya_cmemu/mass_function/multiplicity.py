@@ -41,7 +41,11 @@ class Haloes:
         return math.log(COLLAPSE_THRESHOLD) - self.ln_sigma
 
 
-def _virial(requested: MassDefinition, cosmo: Cosmology, ln1pz: Array) -> Array | float:
+Threshold = Callable[[MassDefinition, Cosmology, Array], Array | float]
+
+
+def virial_threshold(requested: MassDefinition, cosmo: Cosmology, ln1pz: Array) -> Array | float:
+    """Give ln of the virial threshold, whichever definition is requested."""
     return VIRIAL.ln_threshold(cosmo, ln1pz)
 
 
@@ -56,14 +60,14 @@ class Multiplicity:
 
     ln_f: Callable[[Haloes], Array]
     error: tuple[float, float, float]
-    ln_threshold: Callable[[MassDefinition, Cosmology, Array], Array | float] = _virial
+    ln_threshold: Threshold = virial_threshold
     z_max: float = math.inf
     ranges: Mapping[str, Range] = field(default_factory=dict)
 
     @property
     def only_virial(self) -> bool:
         """Whether the fit counts haloes by their virial mass, whatever definition is asked for."""
-        return self.ln_threshold is _virial
+        return self.ln_threshold is virial_threshold
 
 
 def _ellipsoidal(ln_nu: Array, A: Array | float, a: Array | float, p: Array | float) -> Array:
@@ -276,6 +280,24 @@ def bocquet16(haloes: Haloes) -> Array:
     return _power_law_cut_off(haloes.ln_sigma, *shape) + np.log(ratio)
 
 
+# Yung et al. (2024), as colossus has it: A, a, b and c, each as the terms in 1, z and z^2.
+_YUNG = (
+    (0.11416632, -0.01486746, 0.00137191),
+    (1.05274399, 0.02803087, -0.00306126),
+    (8.62813020, 0.00384969, -0.02349983),
+    (1.13138924, 0.01713172, -0.00113630),
+)
+
+
+def yung24(haloes: Haloes) -> Array:
+    """Evaluate the fit of Yung et al. (2024) to simulations of the earliest haloes.
+
+    It has the form of `tinker08`, in virial masses. Its b turns negative just past z = 19.
+    """
+    z = np.expm1(haloes.ln1pz)
+    return _power_law_cut_off(haloes.ln_sigma, *(x + z * (y + z * bend) for x, y, bend in _YUNG))
+
+
 DEFAULT_FIT = "castro23"
 MULTIPLICITIES = {
     "castro23": Multiplicity(castro23, (0.09, 0.1, 0.22)),
@@ -284,6 +306,7 @@ MULTIPLICITIES = {
     "jenkins01": Multiplicity(jenkins01, (0.35, 0.14, 0.22)),
     "reed03": Multiplicity(reed03, (0.14, 0.11, 0.29)),
     "maggiore_riotto": Multiplicity(maggiore_riotto, (0.16, 0.1, 0.39)),
+    "yung24": Multiplicity(yung24, (0.09, 0.1, 0.22), z_max=19.0),
     "tinker08": Multiplicity(tinker08, (0.09, 0.05, 0.22), _tinker_threshold, z_max=3.0),
     "despali16": Multiplicity(despali16, (0.1, 0.11, 0.18), _despali_threshold),
     "bocquet16": Multiplicity(

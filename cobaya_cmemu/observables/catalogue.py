@@ -10,6 +10,19 @@ from ..errors import positive
 from ..numerics.arrays import Array, ArrayLike
 from .rows import Rows
 
+STELLAR = "stellar"
+"""The definition of a galaxy's mass in stars. Its halo has a virial mass."""
+
+
+def definition_name(mdef: str) -> str:
+    """Give the usual spelling of a halo's definition of mass, or of `STELLAR`."""
+    return STELLAR if str(mdef).strip().lower() == STELLAR else mass_definition(mdef).name
+
+
+def of_halo(mdef: str) -> str:
+    """Give the definition of the halo's mass that goes with a catalogue's."""
+    return "vir" if mdef == STELLAR else mdef
+
 
 @dataclass(frozen=True, eq=False)
 class Catalogue:
@@ -54,13 +67,14 @@ class Catalogue:
         Parameters
         ----------
         z, mass, mass_err : array_like, shape (cluster,)
-            The masses and their errors are in Msun, in the definition `mdef`, such as "500c".
+            The masses and their errors are in Msun, in the definition `mdef`, such as "500c", or
+            "stellar" for galaxies.
         names : array_like of str, shape (cluster,), optional
             For results and messages.
         """
         z, mass = np.atleast_1d(positive("z", z)), positive("mass", mass)
         z, mass, error = np.broadcast_arrays(z, mass, positive("mass_err", mass_err, or_zero=True))
-        name = mass_definition(mdef).name
+        name = definition_name(mdef)
         definitions = np.full(len(z), name)
         rows = Rows.counting(len(z), names)
         clusters = cls(rows, z, mass, np.zeros(len(z), int), error / mass, definitions, (name, 0))

@@ -15,16 +15,17 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ..cosmology import MASS_RANGE, Cosmology
+from ..cosmology import FULL_MASS_RANGE, MASS_RANGE, Cosmology
 from ..cosmology.standard import fiducial_cosmology
-from ..errors import InputError, boolean, number, positive
+from ..errors import LOG, InputError, boolean, number, positive
 from ..mass_function import HaloAbundance, MassFunctionModel
 from ..numerics.arrays import Array
-from .catalogue import Catalogue
+from .catalogue import STELLAR, Catalogue
 
 MAX_SCATTER = 1.0
 """The widest scatter in ln M that the integrals are built for."""
 
+LIGHTEST_GALAXY = 1e5
 _HALF_STEP = 0.05
 
 
@@ -59,6 +60,11 @@ class MassConventions:
 
     def eddington_bias(self, clusters: Catalogue, ln_mass: Array) -> Array:
         """Compute x - ln M for corrected masses, from ln(M / Msun) at the fiducial cosmology."""
+        if STELLAR in clusters.mdef:
+            raise InputError(
+                "An Eddington correction of stellar masses cannot be undone. Give the masses as "
+                "they were measured, and say that they are not Eddington-corrected."
+            )
         own = self.fitted_model == "sheth_tormen"
         choices = MassFunctionModel("sheth_tormen") if own else MassFunctionModel()
         abundance = HaloAbundance(self.fiducial, choices)
@@ -99,13 +105,27 @@ def require_scatter(name: str, value: object) -> None:
         raise InputError(f"{name} is a width in ln M, and must not exceed {MAX_SCATTER}.")
 
 
-def require_scorable(
-    listed: Catalogue, observed: Catalogue, lightest: float = MASS_RANGE[0]
-) -> None:
-    """Refuse an `observed` mass below `lightest` Msun, or that owes most to its `listed` error."""
+def without_noisy(clusters: Catalogue, conventions: MassConventions) -> Catalogue:
+    """Leave out, and count in the log, the few masses that are smaller than their errors."""
+    noisy = np.hypot(clusters.fractional_error, conventions.intrinsic_scatter) > MAX_SCATTER
+    # If most are so, the errors may be in another unit, which `require_scorable` refuses.
+    if not 0 < noisy.sum() <= len(noisy) / 2:
+        return clusters
+    LOG.warning(
+        f"{noisy.sum()} of {len(noisy)} masses are smaller than their errors, and are left out. "
+        f"The first is {clusters.rows.label(int(noisy.argmax()))}."
+    )
+    return clusters.take(~noisy)
+
+
+def require_scorable(listed: Catalogue, observed: Catalogue) -> None:
+    """Refuse an `observed` mass that the models lack, or that owes most to its `listed` error."""
+    # Only masses that need no concentration reach below the range of clusters.
+    kinds = [observed.mdef == STELLAR, observed.mdef == "vir"]
+    lightest = np.select(kinds, [LIGHTEST_GALAXY, FULL_MASS_RANGE[0]], MASS_RANGE[0])
     listed.rows.require(
         (observed.fractional_error <= MAX_SCATTER) & (observed.mass(0.7) > lightest),
-        f"the mass must exceed both its error and {lightest:g} Msun. "
+        f"the mass must exceed both its error and {lightest.max(initial=0):g} Msun. "
         "Give mass_err in the unit of mass.",
     )
     listed.rows.require(

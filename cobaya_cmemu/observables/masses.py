@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -52,6 +52,8 @@ class CatalogueMass(Observable[MassParameters]):
     mdef: str
     h_power: Array | int
     scatter: float = MIN_SCATTER
+    pivot: ClassVar[tuple[float, float]] = PIVOT_MASS, PIVOT_Z
+    typical: ClassVar[MassParameters] = MassParameters()
 
     def of(self, clusters: Catalogue, area_deg2: float = 1.0) -> Measurements:
         """Return the measurements of some clusters, whose Eddington correction has been undone."""
@@ -62,20 +64,17 @@ class CatalogueMass(Observable[MassParameters]):
 
     @property
     def parameters(self) -> type[MassParameters]:
-        """The dataclass of the parameters of the relation."""
-        return MassParameters
+        return type(self.typical)
 
     @property
     def labels(self) -> Labels:
-        """What reports call the measured value."""
         axis = rf"observed $M_\mathrm{{{self.mdef}}}\ [10^{{14}} M_\odot]$"
         return Labels("mass", "observed mass", "mass [Msun]", axis, 1e14)
 
     def scaling(self, cosmo: Cosmology, z: Array, parameters: MassParameters) -> PowerLaw:
-        """Return the relation at some redshifts, which have the shape (z, 1)."""
-        p = parameters
-        at_pivot = math.log(p.mass_bias) - p.mass_bias_slope * math.log(PIVOT_MASS)
-        evolution = p.mass_bias_evolution * np.log((1 + z) / (1 + PIVOT_Z))
+        p, (pivot_mass, pivot_z) = parameters, self.pivot
+        at_pivot = math.log(p.mass_bias) - p.mass_bias_slope * math.log(pivot_mass)
+        evolution = p.mass_bias_evolution * np.log((1 + z) / (1 + pivot_z))
         rescaling = self.conventions.ln_rescaling(cosmo, z, self.h_power)
         return PowerLaw(evolution + (at_pivot - rescaling), 1 + p.mass_bias_slope, p.mass_scatter)
 

@@ -118,6 +118,14 @@ def best_matches(ours: Listing, theirs: Listing, strength: Array) -> Array:
     return found
 
 
+def namesake_groups(keys: list[str], z: Array) -> Array:
+    """Number the clusters of one list, in which one name may serve two at very different z."""
+    name = np.unique(np.array(keys, "T"), return_inverse=True)[1]
+    order = np.lexsort((z, name))
+    apart = np.diff(z[order], prepend=0) > _NAMESAKES * (1 + np.roll(z[order], 1))
+    return np.cumsum(apart | (np.diff(name[order], prepend=-1) > 0))[np.argsort(order)]
+
+
 def _is_serial(rows: Rows) -> Array:
     """Say which names only number the rows of their table, as 17, cl17 and B do, unlike A1689."""
     parts = [_NUMBERED.fullmatch(key) for key in rows.keys]

@@ -250,7 +250,7 @@ class Measurements:
     ) -> Self:
         """Return mock clusters with measured redshifts and limits, in place of true redshifts."""
         limit = confirmation.draw_limits(len(self), rng)
-        confirmed = self.z < limit
+        confirmed = (self.z < limit) | (not len(confirmation.steps))
         z, z_error = np.full(len(self), np.nan), np.zeros(len(self))
         z[confirmed], z_error[confirmed] = errors.measure(self.z[confirmed], rng)
         # A redshift below zero is outside every window, and cannot be listed.

@@ -81,16 +81,13 @@ class UnitNoise(Noise):
         return float(self._mean(self.least))
 
     def span(self, value: Array, error: Array) -> Array:
-        """Return the least and greatest S that may be measured at each value, as (2, cluster)."""
         ends = np.maximum([value - _REACH, value + _REACH], [[self.floor], [self.floor + 1]])
         return np.sqrt(ends**2 - self.freedom)
 
     def density(self, value: Array, error: Array, true: Array) -> Array:
-        """Return p(value | S)."""
         return _gaussian(value - self._mean(true))
 
     def chance_above(self, value: Array, error: Array, true: Array) -> tuple[Array, Array]:
-        """Return the chance of being measured above a value, and its derivative by ln S."""
         mean = self._mean(true)
         return ndtr(mean - value), _gaussian(mean - value) * true**2 / mean
 
@@ -111,7 +108,6 @@ class PoissonNoise(Noise):
     spacing: float = 1.0
 
     def span(self, value: Array, error: Array) -> Array:
-        """Return the least and greatest S that may be measured at each value, as (2, cluster)."""
         return _span(value + 1, np.sqrt(value + 1), 0.5)
 
     def density(self, value: Array, error: Array, true: Array) -> Array:
@@ -119,7 +115,6 @@ class PoissonNoise(Noise):
         return np.exp(value * np.log(true) - true - gammaln(value + 1))
 
     def chance_above(self, value: Array, error: Array, true: Array) -> tuple[Array, Array]:
-        """Return the chance of being measured above a value, and its derivative by ln S."""
         return gammainc(value + 0.5, true), true * self.density(value - 0.5, error, true)
 
     def draw(self, true: Array, rng: np.random.Generator) -> tuple[Array, Array]:
@@ -151,25 +146,20 @@ class ListedErrors(Noise):
         return cls(least, np.array([np.sqrt(np.mean(each**2)) for each in groups]), growth)
 
     def errors_at(self, value: Array) -> Array:
-        """Return equally likely errors of the unlisted clusters at each value, as (kind, value)."""
         return np.outer(self.scales, value**self.growth)
 
     def span(self, value: Array, error: Array) -> Array:
-        """Return the least and greatest S that may be measured at each value, as (2, cluster)."""
         return _span(value, error, self.growth)
 
     def density(self, value: Array, error: Array, true: Array) -> Array:
-        """Return p(value | S)."""
         width = error * (true / value) ** self.growth
         return _gaussian((true - value) / width) / width
 
     def chance_above(self, value: Array, error: Array, true: Array) -> tuple[Array, Array]:
-        """Return the chance of being measured above a value, and its derivative by ln S."""
         rise = self.density(value, error, true) * (true - self.growth * (true - value))
         return ndtr((true - value) / (error * (true / value) ** self.growth)), rise
 
     def draw(self, true: Array, rng: np.random.Generator) -> tuple[Array, Array]:
-        """Draw a value and its quoted error for each true signal."""
         scale = rng.choice(self.scales, len(true))
         value = rng.normal(true, scale * true**self.growth)
         return value, scale * np.abs(value) ** self.growth

@@ -45,11 +45,9 @@ class PowerLaw(NamedTuple):
     scatter: float
 
     def mean(self, ln_mass: ArrayLike) -> Array:
-        """Return the mean y of haloes with these ln M."""
         return self.intercept + np.multiply(self.slope, ln_mass)
 
     def inverse(self, y: Array) -> tuple[Array, Array | float]:
-        """Return the ln M whose mean is each y, and the slope dy/dln M there."""
         return (y - self.intercept) / self.slope, self.slope
 
 
@@ -66,15 +64,12 @@ class Deepened(NamedTuple):
 
     @property
     def scatter(self) -> float:
-        """The standard deviation of y at a given mass."""
         return self.relation.scatter
 
     def mean(self, ln_mass: ArrayLike) -> Array:
-        """Return the mean y of haloes with these ln M."""
         return self.relation.mean(ln_mass) + self.ln_depth
 
     def inverse(self, y: Array) -> tuple[Array, Array | float]:
-        """Return the ln M whose mean is each y, and the slope dy/dln M there."""
         return self.relation.inverse(y - self.ln_depth)
 
 

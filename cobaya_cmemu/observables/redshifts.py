@@ -17,7 +17,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 from scipy.special import ndtr
 
-from ..cosmology import Z_MAX
+from ..cosmology import FULL_Z_MAX, Z_MAX
 from ..numerics.arrays import Array
 
 # The kinds of error are a factor of 2 apart in s, and each is summarised by so many quantiles.
@@ -45,7 +45,7 @@ class Steps:
 
     def mean(self, edges: Array) -> Array:
         """Return its mean between successive redshifts, along the last axis of `edges`."""
-        knots = np.concatenate([[0], self.steps, [self.steps.max(initial=Z_MAX) + 1]])
+        knots = np.concatenate([[0], self.steps, [self.steps.max(initial=FULL_Z_MAX) + 1]])
         integral = np.append(0, np.cumsum(self.values * np.diff(knots)))
         return np.diff(np.interp(edges, knots, integral)) / np.diff(edges)
 

@@ -121,29 +121,24 @@ class Signal(Observable[SignalParameters]):
 
     @property
     def parameters(self) -> type:
-        """The dataclass of the parameters of the relation."""
         base = SignalParameters if self.relation is None else ScatterParameters
         added = tuple(each for function in self.functions.values() for each in function.parameters)
         return parameter_class(base, added) if added else base
 
     @property
     def labels(self) -> Labels:
-        """What reports call the measured value."""
         return Labels("signal", "signal", f"M{self.mdef} [Msun]", "signal", logarithmic=True)
 
     @property
     def by_field(self) -> bool:
-        """Whether the fields differ in more than their depth."""
         return any(each.asked for each in self.functions.values())
 
     @property
     def steep_nearby(self) -> bool:
-        """Whether the signal may grow without bound towards z = 0, as a flux does."""
         return self.relation is not None
 
     @property
     def varying_scatter(self) -> bool:
-        """Whether the scatter depends on mass and redshift."""
         return self.scatter_relation is not None
 
     @property
@@ -158,7 +153,6 @@ class Signal(Observable[SignalParameters]):
         return self.functions[option](shape, values, np.exp(ln_mass), z, cosmo)
 
     def scaling(self, cosmo: Cosmology, z: Array, parameters: SignalParameters) -> Scaling:
-        """Return the relation at some redshifts, which have the shape (z, 1)."""
         p, ln_pivot = parameters, math.log(self.pivot_mass / cosmo.h)
         at_pivot = math.log(p.signal_amplitude) - p.signal_slope * ln_pivot
         ln_hubble = cosmo.ln_hubble(np.log1p(np.append(z, self.pivot_z)))
@@ -168,7 +162,6 @@ class Signal(Observable[SignalParameters]):
     def scaling_in(
         self, cosmo: Cosmology, z: Array, field: Array, parameters: SignalParameters
     ) -> Scaling:
-        """Return the relation at some redshifts and fields, which have the shape (z, 1)."""
         if self.relation is None:
             return self.scaling(cosmo, z, parameters)
         function = partial(self._call, "relation", cosmo, z, vars(parameters) | {"field": field})

@@ -21,7 +21,7 @@ from scipy.special import bdtr, fdtrc, pdtr
 from ..errors import InputError
 from ..mass_function import HaloAbundance
 from ..numerics.arrays import Array
-from ..observables.masses import CatalogueMass, MassParameters
+from ..observables.masses import CatalogueMass
 from ..observables.measurements import Measurements
 from .windows import Window
 
@@ -55,7 +55,7 @@ def _chances(spacings: Array) -> Array:
 def _expected(window: Window, observable: CatalogueMass, ln_masses: Array) -> Array:
     """Count the clusters above some masses, in the catalogue's own cosmology."""
     fiducial = HaloAbundance(observable.conventions.fiducial)
-    return np.exp(window.counter(ln_masses, fiducial.choices)(fiducial, MassParameters()))
+    return np.exp(window.counter(ln_masses, fiducial.choices)(fiducial, observable.typical))
 
 
 def _place(window: Window) -> str:

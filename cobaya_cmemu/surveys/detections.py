@@ -153,9 +153,17 @@ class DetectionsLikelihood(CountsLikelihood):
         sky_fraction(detections.fields.whole_area)
         thresholds = by_window("threshold", threshold, len(edges))
         cuts = zip(edges, thresholds, by_window("top", top, len(edges)), strict=True)
+        unsearched = np.isnan(detections.z_limit)
+        doubtful, detections = detections.take(unsearched), detections.take(~unsearched)
         chosen = [_scored(detections, each, edges[-1][1], *cut) for each, *cut in cuts]
         require_scorable_number(sum(len(each.clusters) for each in chosen))
         lowest = min(each.threshold for each in chosen)
+        doubtful.rows.require(
+            doubtful.value < lowest,
+            "it has no z, and so is a candidate, which needs a z_limit: how far it was searched "
+            "for. If it is real, and may be at any redshift, give it a z_limit of 0, as a column "
+            "or an option.",
+        )
         strong = detections.take(detections.value >= lowest)
         signal = detections.observable.for_catalogue(strong.value, strong.error, lowest)
         self.detections = replace(detections, observable=signal)

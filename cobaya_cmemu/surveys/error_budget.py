@@ -2,7 +2,7 @@
 
 Both are Gaussian modes of ln n. The fit's error adds
 
-    a + b ln(M / 5e14 Msun) + c ln((1 + z) / 1.6),
+    a + b ln(M / pivot) + c ln((1 + z) / 1.6),
 
 and large-scale structure adds one number for each of the `slices`. All but b scale whole nodes of
 the integrals in z. The change of each node with b is taken as a parabola through three values,
@@ -22,7 +22,7 @@ from scipy import linalg, sparse, special
 
 from ..cosmology import Cosmology
 from ..mass_function import HaloAbundance
-from ..mass_function.factor import LN1PZ_PIVOT, LN_PIVOT_MASS
+from ..mass_function.factor import LN1PZ_PIVOT, ln_pivot_mass
 from ..numerics.arrays import Array
 from ..numerics.counting import ln_at_least
 from ..numerics.laplace import Peak, Prior, Terms, find_peak
@@ -156,6 +156,7 @@ class ErrorBudget:
         design = (mode[:, None] == np.arange(len(self._counts))).astype(float)
         design[:, _BIAS], design[:, _EVOLUTION] = scaled, np.log1p(z) - LN1PZ_PIVOT
         self._design = np.pad(design[self._used], [(0, len(self._ln_false)), (0, 0)])
+        self._ln_pivot = ln_pivot_mass(self._design[:, _EVOLUTION] + LN1PZ_PIVOT)
         nodes = np.arange(len(self._owner))
         self._members = sparse.csr_array((np.ones(len(nodes)), (self._owner, nodes)))
         self._of_windows = self._members[: len(self._windows)].toarray()
@@ -204,8 +205,8 @@ class ErrorBudget:
         variances[_AS_ERROR_TERMS] = [x * x + _HELD for x in widths]
         if len(self._in_slices):
             counts = self._in_slices * (terms.shares + 1e-300)
-            by_node = terms.design[:, _SLOPE] + BIAS_POWER / 2 * terms.variance
-            ln_mass = LN_PIVOT_MASS + counts @ by_node / counts.sum(axis=1)
+            by_node = self._ln_pivot + terms.design[:, _SLOPE] + BIAS_POWER / 2 * terms.variance
+            ln_mass = counts @ by_node / counts.sum(axis=1)
             variances[_FIT_MODES:] = self._structure.ln_variances(cosmo, ln_mass)
             mean[_FIT_MODES:] = variances[_FIT_MODES:] / -2
         deviations = np.sqrt(variances)

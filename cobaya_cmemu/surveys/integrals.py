@@ -28,7 +28,7 @@ from ..cosmology import Cosmology
 from ..cosmology.light_cone import FULL_SKY
 from ..errors import OutOfRange, Range
 from ..mass_function import HaloAbundance, MassFunctionModel, Peaks
-from ..mass_function.factor import LN_PIVOT_MASS
+from ..mass_function.factor import ln_pivot_mass
 from ..mass_function.gaussian import UNCOVERED_SHARE, GaussianTable
 from ..numerics.arrays import Array
 from ..numerics.caching import RecentResults
@@ -208,7 +208,8 @@ class Integrals:
     ) -> Array:
         """Give ln of each node of some `rules`, with a column for n times each power of mass."""
         grid, haloes = self._haloes(abundance, parameters)
-        powers = np.exp((grid.peaks.ln_mass - LN_PIVOT_MASS)[:, None] * tilts[:, None])
+        over_pivot = grid.peaks.ln_mass - ln_pivot_mass(grid.peaks.ln1pz)
+        powers = np.exp(over_pivot[:, None] * tilts[:, None])
         return self._by_node(rules, grid, haloes * powers)
 
     def all_haloes(self, cosmo: Cosmology, table: GaussianTable) -> Array:

@@ -7,13 +7,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .. import concentration
-from ..cosmology import MASS_RANGE, Cosmology
+from ..cosmology import FULL_Z_MAX, MASS_RANGE, Z_MAX, Cosmology
 from ..cosmology.light_cone import sky_fraction
 from ..errors import InputError, Range, boolean, count, number, one_of, within
 from ..mass_function import MassFunctionModel
 from ..numerics.arrays import Array
-from ..observables.catalogue import Catalogue
-from ..observables.conventions import MassConventions, require_scatter, require_scorable
+from ..observables.catalogue import STELLAR, Catalogue, of_halo
+from ..observables.conventions import (
+    LIGHTEST_GALAXY,
+    MassConventions,
+    require_scatter,
+    require_scorable,
+)
+from ..observables.galaxies import StellarMass
 from ..observables.masses import MIN_SCATTER, CatalogueMass
 from .completeness import FEWEST, require_no_gap, require_no_thinning, require_not_barren, safe_mass
 from .counts import CountsLikelihood
@@ -49,7 +55,7 @@ class Survey:
 
     def cuts(self) -> list[Cut]:
         """Return each window's edges, with either its `top` or its threshold in Msun."""
-        edges = redshift_windows(self.z_edges)
+        edges = redshift_windows(self.z_edges, FULL_Z_MAX)
         tops = by_window("top", self.top, len(edges))
         thresholds = by_window("threshold", self.threshold, len(edges))
         for window, (top, threshold) in enumerate(zip(tops, thresholds, strict=True)):
@@ -58,7 +64,8 @@ class Survey:
             elif top is not None:
                 raise InputError("Give a window either top or threshold, not both.")
             else:
-                within("threshold", number("threshold", threshold), MASS_RANGE, "masses in Msun")
+                bounds = LIGHTEST_GALAXY, MASS_RANGE[1]
+                within("threshold", number("threshold", threshold), bounds, "masses in Msun")
         return list(zip(edges, tops, thresholds, strict=True))
 
 
@@ -148,7 +155,7 @@ def _require_complete(
     require_no_gap(window, window.clusters.value, window.threshold)
     if conventions.eddington_corrected:
         _require_above_corrected_cut(clusters, inside, observable, window, ln_listed)
-    elif not window.ranked:
+    elif not (window.ranked or STELLAR in clusters.mdef):
         require_not_barren(window, observable, math.log(clusters.mass(h).min()))
 
 
@@ -179,11 +186,12 @@ def mass_windows(
         if (scatter := survey.scatter) is None:
             scatter = np.sqrt(np.mean(like.fractional_error**2))
         scale = (str(like.mdef[0]), int(like.h_power[0])) if len(like) else clusters.default_scale
-        observable = CatalogueMass(conventions, *scale, max(scatter, MIN_SCATTER))
+        kind = StellarMass if scale[0] == STELLAR else CatalogueMass
+        observable = kind(conventions, of_halo(scale[0]), scale[1], max(scatter, MIN_SCATTER))
         masses = observable.of(own, survey.area_deg2)
         cut = masses.value[-1] if threshold is None else math.log(threshold)
-        lower_limit = survey.statistic == "lower_limit"
-        windows.append(Window(edges, masses, cut, threshold is None, lower_limit))
+        lower_limit, z_max = survey.statistic == "lower_limit", max(edges[1], Z_MAX)
+        windows.append(Window(edges, masses, cut, threshold is None, lower_limit, z_max=z_max))
         if survey.check_completeness and survey.statistic == "exact":
             _require_complete(clusters, *pair, observable, windows[-1])
         scales.append((*scale, observable.step(masses.error)))
@@ -215,5 +223,6 @@ class ExtremesLikelihood(CountsLikelihood):
         """Compute ln L for a `Cosmology`, f_NL and the catalogue's mass over the true mass.
 
         The other `parameters` are `mass_bias_slope`, `mass_bias_evolution` and `mass_scatter`.
+        Galaxies need `stellar_fraction` too.
         """
         return super().ln_likelihood(cosmo, f_NL, mass_bias=mass_bias, **parameters)

@@ -77,8 +77,8 @@ def _haloes(window: Window, point: SurveyPoint, rng: np.random.Generator) -> tup
     # The likelihood learns of errors and limits from clusters on both sides of an edge.
     nearest, farthest = window.z_edges if window.sharp else (0, window.z_max)
     z_edges, dz = np.linspace(nearest, farthest, _REDSHIFTS + 1, retstep=True)
-    z, ln_mass = z_edges[1:] - dz / 2, np.arange(math.log(1e11), math.log(3e16), _LN_MASS_STEP)
-    peaks = abundance.table(tuple(z.tolist()), clusters.definition)(ln_mass)
+    table = abundance.table(tuple((z := z_edges[1:] - dz / 2).tolist()), clusters.definition)
+    peaks = table(ln_mass := np.arange(table.splines.knots[0], math.log(3e16), _LN_MASS_STEP))
     volume = cosmo.volume_element(z) * dz * area / FULL_SKY
     counts = np.exp(abundance.ln_density(peaks)) * volume[:, None] * _LN_MASS_STEP
     detected = counts * _chance_of_detection(window, point, z, ln_mass)

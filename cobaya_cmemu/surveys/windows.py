@@ -40,13 +40,13 @@ _LEAST_CONFIRMED = 1e-6
 MAX_SCORED = 1_000_000
 
 
-def redshift_windows(z_edges: ArrayLike) -> list[Range]:
+def redshift_windows(z_edges: ArrayLike, z_max: float = Z_MAX) -> list[Range]:
     """Check that the edges of some windows ascend inside the models' range, and pair them up."""
     edges = positive("z_edges", z_edges, or_zero=True)
-    if edges.ndim != 1 or len(edges) < 2 or (np.diff(edges) <= 0).any() or edges[-1] > Z_MAX:
+    if edges.ndim != 1 or len(edges) < 2 or (np.diff(edges) <= 0).any() or edges[-1] > z_max:
         raise InputError(
             f"z_edges = {edges.tolist()} must be two or more ascending redshifts, from 0 to "
-            f"{Z_MAX:g}."
+            f"{z_max:g}."
         )
     return list(itertools.pairwise(edges.tolist()))
 
@@ -119,7 +119,9 @@ class Window:
     @property
     def slice_edges(self) -> Array:
         """The edges of equal slices of the window, whose counts large-scale structure varies."""
-        return np.linspace(*self.z_edges, max(round(np.ptp(self.z_edges) / _SLICE), 1) + 1)
+        # Slices are taken as independent, so at high redshift they are kept over 100 Mpc deep.
+        width = _SLICE * max((1 + self.z_edges[0]) / (1 + Z_MAX), 1) ** 2
+        return np.linspace(*self.z_edges, max(round(np.ptp(self.z_edges) / width), 1) + 1)
 
     @property
     def true_slice_edges(self) -> Array:

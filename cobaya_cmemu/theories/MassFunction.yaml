@@ -4,7 +4,8 @@
 # that checked at start-up.
 
 # castro23 is calibrated on N-body data, and sheth_tormen is that of Harrison & Coles (2011).
-# Also press_schechter, jenkins01, reed03, maggiore_riotto, tinker08, despali16 and bocquet16.
+# Also press_schechter, jenkins01, reed03, maggiore_riotto, tinker08, despali16 and bocquet16,
+# and yung24 for the earliest galaxies.
 # Or your own function (mass, z, cosmo, ...), or its import path, which gives ln of dn/dlnM in comoving
 # Mpc^-3 for f_NL = 0. Its further arguments are parameters. Masses are virial ones in Msun, unless it
 # has an argument `mdef`, which is then told their definition.
@@ -16,6 +17,7 @@ non_gaussianity: log_edgeworth
 skewness: constant
 # The counts of clusters integrate out the fit's own error in ln n, whose widths come from N-body data:
 #   abundance_bias + abundance_slope ln(M / 5e14 Msun) + abundance_evolution ln((1 + z) / 1.6).
+# From z = 3 to 6 the pivot of 5e14 Msun falls to 1e9.
 # A term that has a value or a prior in `params` is not integrated out, and all surveys then share it.
 # false takes the fit as exact.
 model_error: true

@@ -50,7 +50,7 @@ class Component(Theory):
         "parameters",
     ]
     _recorded_options: ClassVar[tuple[str, ...]] = ()
-    _same_model_since: ClassVar[str] = "0.2.0"
+    _same_model_since: ClassVar[str] = "0.3.0"
     _needs: ClassVar[str] = ""
 
     def __init_subclass__(cls) -> None:

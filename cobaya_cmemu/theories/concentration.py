@@ -24,7 +24,6 @@ class Concentration(Component):
 
     model: str
     _needs = "cobaya_cmemu.FastCosmology or CambCosmology in the theory block"
-    _same_model_since = "0.3.0"
     _always_used = False
 
     @classmethod

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar, Generic, TypeVar
+from typing import ClassVar, Generic, TypeVar
 
 import numpy as np
 from cobaya.typing import InfoDict
@@ -14,14 +14,11 @@ from ..observables.measurements import Measurements
 from ..surveys.windows import Window
 from .component import Component, Options
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
 Point = TypeVar("Point")
 
 
 class DataComponent(Component, Generic[Point]):
-    """A likelihood that draws its own mock, checks its own fit, and draws that fit.
+    """A likelihood that draws its own mock, and checks its own fit.
 
     A `Point` holds the arguments of its library likelihood at one point of a chain. Where a method
     takes several, the most probable is the first.
@@ -46,10 +43,6 @@ class DataComponent(Component, Generic[Point]):
     def check(self, points: Sequence[Point]) -> Checks:
         """Test the model at some points of a chain."""
         return self.likelihood.check(points)
-
-    def figure(self, points: Sequence[Point]) -> "Figure":
-        """Draw the data, with the model at some points of a chain."""
-        raise NotImplementedError
 
     def windows(self) -> Sequence[Window]:
         """Return the redshift windows in which it counts clusters, if it is a survey."""

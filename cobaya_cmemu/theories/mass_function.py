@@ -27,7 +27,6 @@ class MassFunction(Component):
     skewness: str
     model_error: bool
     _needs = "a cosmology and, to convert masses, cobaya_cmemu.Concentration in the theory block"
-    _same_model_since = "0.3.0"
     _recorded_options: ClassVar[tuple[str, ...]] = ("model", "non_gaussianity", "model_error")
 
     def factor_class(self) -> type[AbundanceFactor]:
@@ -69,9 +68,13 @@ class MassFunction(Component):
     def must_provide(self, **requirements: InfoDict | None) -> InfoDict:
         """Check a requirement that says which `mdef` it will ask for, and at which `z`."""
         super().must_provide(**requirements)
+        asked = [options for options in requirements.values() if options]
         with explained(self.log):
-            converts = [self.converts(**options) for options in requirements.values() if options]
-        return {"concentration_relation": None} if any(converts) else {}
+            converts = [self.converts(**options) for options in asked]
+        z_max = max((np.max(options.get("z", 0)) for options in asked), default=0)
+        return {"cosmology": {"z": z_max}} | (
+            {"concentration_relation": None} if any(converts) else {}
+        )
 
     def converts(self, mdef: str | list[str] = "vir", z: ArrayLike = 0.0) -> bool:
         """Say whether these definitions of mass need c(M, z), and refuse a z that the fit lacks."""

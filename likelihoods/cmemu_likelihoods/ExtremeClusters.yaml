@@ -2,7 +2,7 @@
 # It needs a cosmology, Concentration and MassFunction in the theory block.
 
 # planck_largest or spt_distant, which always bring their lensing calibrations; spt_sz_2500d; or
-# famous_high_z (lower limits).
+# famous_high_z and the galaxies of labbe_2023, which are lower limits.
 # A data set fills in the options below that you leave empty.
 dataset:
 # true samples the data set's calibration under its own priors, unless `params` gives others.
@@ -14,14 +14,17 @@ columns:
 # Rows to keep, as in: SNR > 6 and not (merger or COSMO == false)
 select:
 # 200c, 500c, 200m, vir and so on. No default. A column of this name sets it row by row.
+# stellar is for galaxies, which need the parameter stellar_fraction.
 mdef:
 # Msun, Msun/h or Msun/h70, with an optional factor: 1e14 Msun/h70. No default. It can be a column.
+# For logarithms, whose errors are in dex, write log10(Msun).
 mass_unit:
 # true if the masses already allow for Eddington bias, which is then undone once. No default.
 eddington_corrected:
 # The area searched, in square degrees. No default.
 area_deg2:
 # The edges of independent redshift windows, as in [0.25, 1.0, 2.0]. No default.
+# They may reach z = 3, or 20 for virial and stellar masses.
 z_edges:
 # How many clusters to score in each window (1 by default), or a list with one number for each.
 top:
@@ -65,6 +68,7 @@ speed: 10000
 
 # You may also give these, which are 0 by default: mass_bias_slope and mass_bias_evolution, the
 # powers of M / 5e14 Msun and (1 + z) / 1.5 that multiply mass_bias, and mass_scatter, in ln M.
+# For galaxies the powers are of M / 1e12 Msun and (1 + z) / 9, with M the halo's virial mass.
 params:
   # The catalogue's mass over the true mass.
   mass_bias:

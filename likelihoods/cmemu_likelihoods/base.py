@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import ClassVar, TypeVar
 
@@ -43,8 +45,6 @@ class ClusterLikelihood(Installable, DataComponent[Point], Likelihood):
     _options_of_the_files: ClassVar[Names] = ("columns", "mdef", "mass_unit")
     _options_of_real_data: ClassVar[Names] = ("dataset", "parameters", "path", "columns", "select")
     # What a data set's class says of itself.
-    _name_of_dataset: ClassVar[str]
-    _shipped_files: ClassVar[dict[str, Path]] = {}
     _download: ClassVar[Download | None] = None
     _complete_between: ClassVar[Range] = (0, math.inf)
 
@@ -54,10 +54,12 @@ class ClusterLikelihood(Installable, DataComponent[Point], Likelihood):
         return next(each for each in ours if each.get_yaml_file())
 
     @classmethod
+    @cache
     def datasets(cls) -> dict[str, type["ClusterLikelihood"]]:
         """Return the classes of this kind of likelihood's data sets, by their names."""
-        subclasses = cls._general().__subclasses__()
-        return {x._name_of_dataset: x for x in subclasses if "_name_of_dataset" in vars(x)}
+        module = import_module(".datasets", __package__).__name__
+        ours = (each for each in cls._general().__subclasses__() if each.__module__ == module)
+        return {yaml_load_file(x.get_yaml_file())["dataset"]: x for x in ours}
 
     @classmethod
     def _resolved(cls, options: Options) -> InfoDict:
@@ -79,7 +81,10 @@ class ClusterLikelihood(Installable, DataComponent[Point], Likelihood):
                 raise InputError(f"{key} cannot be changed for {name}. Remove it.")
         if given.keys() & {"top", "threshold"}:
             shipped = {key: x for key, x in shipped.items() if key not in ("top", "threshold")}
-        return shipped | dataset._shipped_files | given | {"params": shipped.get("params", {})}
+        for key, ending in (("catalogue", ".csv"), ("fields", "_fields.csv")):
+            if (path := Path(dataset.get_yaml_file()).with_name(name + ending)).is_file():
+                shipped[key] = path
+        return shipped | given | {"params": shipped.get("params", {})}
 
     @classmethod
     def get_modified_defaults(
@@ -115,7 +120,7 @@ class ClusterLikelihood(Installable, DataComponent[Point], Likelihood):
     @classmethod
     def all_downloads(cls) -> list[Download]:
         """Return every download that a likelihood of this class could need."""
-        datasets = [cls] if hasattr(cls, "_name_of_dataset") else cls.datasets().values()
+        datasets = [cls] if cls.get_defaults().get("dataset") else cls.datasets().values()
         return [each._download for each in datasets if each._download]
 
     @classmethod

@@ -1,8 +1,7 @@
 """The Cobaya likelihood of measured concentrations."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 from cobaya.typing import InfoDict
@@ -18,14 +17,9 @@ from cobaya_cmemu.observables.measurements import Measurements
 from .base import ClusterLikelihood
 from .options import reading_options
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
 
 class ClusterConcentrations(ClusterLikelihood[ConcentrationPoint]):
     """Measured cluster concentrations, against the emulated c(M, z) and its Gaussian scatter."""
-
-    _same_model_since = "0.3.0"
 
     def set_up(self) -> None:
         """Read the catalogue."""
@@ -55,12 +49,6 @@ class ClusterConcentrations(ClusterLikelihood[ConcentrationPoint]):
     def logp(self, _derived: dict[str, float] | None = None, **params: float) -> float:
         """Return ln L."""
         return self.likelihood.ln_likelihood(*self.point(params))
-
-    def figure(self, points: Sequence[ConcentrationPoint]) -> "Figure":
-        """Draw the concentrations, and the relation at the first of the points."""
-        from cobaya_cmemu.figures import fits
-
-        return fits.concentrations(self.likelihood, points[0])
 
     def write_mock(
         self, files: MockFiles, stem: Path, rng: np.random.Generator, drawn: dict[str, Measurements]

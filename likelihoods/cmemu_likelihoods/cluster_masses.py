@@ -1,8 +1,8 @@
 """The Cobaya likelihood of follow-up masses of a survey's clusters."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from cobaya.typing import InfoDict
@@ -18,9 +18,6 @@ from cobaya_cmemu.surveys.follow_up import FollowUpLikelihood
 from .base import ClusterLikelihood
 from .extreme_detections import ExtremeDetections
 from .options import Names, build_from, conventions_from, reading_options
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 class ClusterMasses(ClusterLikelihood[SurveyPoint]):
@@ -92,12 +89,6 @@ class ClusterMasses(ClusterLikelihood[SurveyPoint]):
     def logp(self, _derived: dict[str, float] | None = None, **params: float) -> float:
         """Return ln L."""
         return self.likelihood.ln_likelihood(self.point(params))
-
-    def figure(self, points: Sequence[SurveyPoint]) -> "Figure":
-        """Draw the masses against those that the signals predict."""
-        from cobaya_cmemu.figures import fits
-
-        return fits.follow_up(self.likelihood, points)
 
     def write_mock(
         self, files: MockFiles, stem: Path, rng: np.random.Generator, drawn: dict[str, Measurements]

@@ -1,10 +1,10 @@
 """The Cobaya likelihood of lensing profiles."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from cobaya.typing import InfoDict
@@ -37,9 +37,6 @@ from .counts import SurveyLikelihood
 from .extreme_clusters import ExtremeClusters
 from .extreme_detections import ExtremeDetections
 from .options import Names, build_from, conventions_from, fiducial_from, field_names, identifier
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _LN10 = math.log(10)
 _OPTIONAL = ("mass_bias_slope", "mass_bias_evolution", "mass_scatter", "c_slope", "c_evolution")
@@ -80,7 +77,6 @@ class ClusterShear(ClusterLikelihood[ShearPoint]):
         *("intrinsic_scatter", "distance_exponent", "hubble_exponent"),
         *("free_concentration", "mass_noise", "lensing_bias_error"),
     )
-    _same_model_since = "0.3.0"
 
     @classmethod
     def data_files(cls, options: Options) -> list[Path]:
@@ -241,7 +237,7 @@ class ClusterShear(ClusterLikelihood[ShearPoint]):
         try:
             abundance = HaloAbundance(self._fiducial)
             point = self._point_at(self._own_values | values, self._fiducial, None, abundance)
-            self.likelihood = replace(self.likelihood, start=self.likelihood.fit(*point).as_start())
+            self.likelihood = self.likelihood.started_at(point)
             if free_scales or self.likelihood.masses is None:
                 return
             ratio, significance = mass_offset(self.likelihood, point)
@@ -291,12 +287,6 @@ class ClusterShear(ClusterLikelihood[ShearPoint]):
         found = self.likelihood.fit(*self.current_point()).posteriors
         pairs = map(tuple, (np.column_stack(found[:2]) / _LN10).tolist())
         return dict(zip(self.likelihood.names, pairs, strict=True))
-
-    def figure(self, points: Sequence[ShearPoint]) -> "Figure":
-        """Draw each profile, with its posterior mean halo at the first of the points."""
-        from cobaya_cmemu.figures import fits
-
-        return fits.shear(self.likelihood, points[0])
 
     def write_mock(
         self, files: MockFiles, stem: Path, rng: np.random.Generator, drawn: dict[str, Measurements]

@@ -19,7 +19,6 @@ from cobaya_cmemu.io.tables import require_selection_modelled, require_selection
 from cobaya_cmemu.lensing.shear_likelihood import ShearLikelihood
 from cobaya_cmemu.mass_function import HaloAbundance, MassFunctionModel
 from cobaya_cmemu.mass_function.non_gaussianity import floor_notice
-from cobaya_cmemu.observables.masses import MassParameters
 from cobaya_cmemu.observables.matching import in_both
 from cobaya_cmemu.observables.measurements import Measurements
 from cobaya_cmemu.observables.observable import RelationParameters
@@ -32,8 +31,6 @@ from .base import ClusterLikelihood
 from .options import build_from, field_names, identifier
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
     from .cluster_masses import ClusterMasses
     from .cluster_shear import ClusterShear
 
@@ -60,7 +57,6 @@ class SurveyLikelihood(ClusterLikelihood[SurveyPoint]):
         "cobaya_cmemu.MassFunction in the theory block and, if another survey has the same data "
         "set or file name, another `label`"
     )
-    _same_model_since = "0.3.0"
     _mock_order = 0
     _warned = False
     _followed_by: tuple["ClusterMasses", ...] = ()
@@ -69,7 +65,7 @@ class SurveyLikelihood(ClusterLikelihood[SurveyPoint]):
 
     @property
     def _relation(self) -> type[RelationParameters]:
-        return MassParameters
+        raise NotImplementedError
 
     @classmethod
     def _derived_params(cls, options: Options) -> dict[str, InfoDict]:
@@ -204,12 +200,6 @@ class SurveyLikelihood(ClusterLikelihood[SurveyPoint]):
         """Say whether the floor of a linear correction for f_NL sets ln L at the current point."""
         abundance, relation, *_ = self.current_point()
         return self.likelihood.near_floor(abundance, relation)
-
-    def figure(self, points: Sequence[SurveyPoint]) -> "Figure":
-        """Draw the counts by value and by redshift."""
-        from cobaya_cmemu.figures import fits
-
-        return fits.counts(self.likelihood, points)
 
     def write_mock(
         self, files: MockFiles, stem: Path, rng: np.random.Generator, drawn: dict[str, Measurements]

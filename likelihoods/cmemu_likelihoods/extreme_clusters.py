@@ -13,10 +13,13 @@ from cobaya_cmemu.io.catalogue import read_catalogue
 from cobaya_cmemu.io.mock_files import MockFiles
 from cobaya_cmemu.lensing.shear_likelihood import ShearLikelihood
 from cobaya_cmemu.mass_function import MassFunctionModel
-from cobaya_cmemu.observables.catalogue import Catalogue
+from cobaya_cmemu.observables.catalogue import STELLAR, Catalogue, of_halo
+from cobaya_cmemu.observables.galaxies import GalaxyParameters
+from cobaya_cmemu.observables.masses import MassParameters
 from cobaya_cmemu.observables.measurements import Measurements
 from cobaya_cmemu.surveys.masses import ExtremesLikelihood, Survey
 
+from .base import ClusterLikelihood
 from .counts import SurveyLikelihood
 from .options import Names, build_from, conventions_from, reading_options
 
@@ -24,7 +27,7 @@ if TYPE_CHECKING:
     from .cluster_shear import ClusterShear
 
 # A mock's search for its `top` clusters goes down from this mass, in Msun.
-_ABOVE_ALL = 3e15
+_ABOVE_ALL, _ABOVE_ALL_GALAXIES = 3e15, 1e12
 _SHARED_WITH_LENSES = (
     *("intrinsic_scatter", "distance_exponent", "hubble_exponent"),
     *("fiducial_omegam", "fiducial_H0", "fiducial_sigma8"),
@@ -42,11 +45,12 @@ class ExtremeClusters(SurveyLikelihood):
         self.survey, self.conventions = build_from(Survey, options), conventions_from(options)
         self._require_inside_dataset(self.survey.z_edges)
         if options["catalogue"] is False:
-            _, self._tops, thresholds = zip(*self.survey.cuts(), strict=True)
-            thresholds = tuple(each or _ABOVE_ALL for each in thresholds)
-            self.survey = replace(self.survey, top=None, threshold=thresholds)
             empty = Catalogue.from_arrays([], [], [], options.get("mdef", "vir"))
-            h_power = units.mass_unit(options.get("mass_unit", "Msun")).h_power
+            start = _ABOVE_ALL_GALAXIES if STELLAR in empty.default_scale else _ABOVE_ALL
+            _, self._tops, thresholds = zip(*self.survey.cuts(), strict=True)
+            self.survey = replace(self.survey, top=None, threshold=[x or start for x in thresholds])
+            unit = options.get("mass_unit", "Msun")
+            h_power = units.mass_unit(units.inside_logarithm(unit) or unit).h_power
             self.clusters = replace(empty, default_scale=(empty.default_scale[0], h_power))
         else:
             if self.survey.statistic == "exact":
@@ -56,8 +60,25 @@ class ExtremeClusters(SurveyLikelihood):
                 may_be_empty="threshold" in options and "select" not in options,
                 errors_optional=self.conventions.intrinsic_scatter > 0,
             )
-        listed = sorted(set(self.clusters.mdef.tolist()))
-        self._definitions = listed or [self.clusters.default_scale[0]]
+        listed = sorted(set(self.clusters.mdef.tolist())) or [self.clusters.default_scale[0]]
+        self._definitions, self._of_galaxies = list(map(of_halo, listed)), STELLAR in listed
+
+    @property
+    def _relation(self) -> type[MassParameters]:
+        return GalaxyParameters if self._of_galaxies else MassParameters
+
+    def check_run(self) -> None:
+        """Also refuse to give galaxies the bias or the scatter of some clusters' masses."""
+        super().check_run()
+        others = self._run.components(ClusterLikelihood) if self._of_galaxies else []
+        for other in (each for each in others if not getattr(each, "_of_galaxies", False)):
+            for key, default in vars(MassParameters()).items():
+                name = self.parameter_prefix + key
+                if name in other.input_params and self._run.bounds[name] != (default, default):
+                    raise InputError(
+                        f"Its galaxies would share {name} with the clusters of {other.get_name()}. "
+                        "Give one of the two a parameter_prefix."
+                    )
 
     def build(self, choices: MassFunctionModel, z_max: float) -> ExtremesLikelihood:
         """Return the library's likelihood, for the run's `choices` of mass function."""
@@ -72,7 +93,7 @@ class ExtremeClusters(SurveyLikelihood):
     def with_lenses(self, shear: "ClusterShear") -> ShearLikelihood | None:
         """Return the lenses with our conventions, if their masses share our `mass_bias`."""
         likelihood, ours, theirs = shear.likelihood, self.options(), shear.options()
-        same_bias = shear.parameter_prefix == self.parameter_prefix
+        same_bias = shear.parameter_prefix == self.parameter_prefix and not self._of_galaxies
         if not (same_bias and self.survey.statistic == "exact" and likelihood.masses):
             return None
         both = conventions_from(ours | theirs), self.conventions

@@ -16,9 +16,8 @@ class Planck2018Prior(Component, Likelihood):
     """Planck 2018 as a Gaussian in ombh2, omch2, cosmomc_theta, ln As and ns, valid for any w."""
 
     parameters: bool
-    _needs = (
-        "ombh2, omch2 and ns as parameters, and FastCosmology or CambCosmology to derive the rest"
-    )
+    _needs = "the parameters ombh2, omch2 and ns, and FastCosmology or CambCosmology for the rest"
+    _same_model_since = "0.2.0"
 
     @classmethod
     def get_modified_defaults(

@@ -114,7 +114,7 @@ def test_the_variance_of_a_slice_against_a_direct_integral(area, threshold, chan
         Catalogue.from_arrays([], [], [], "vir"), survey, MassConventions(False)
     )
     fit = empty._budget.fit(HaloAbundance(Cosmology.emulated(**values), EXACT), MassParameters())
-    direct = bias * budget.slice_variance(0.5, 0.6, area, values) ** 0.5
+    direct = bias * budget.slice_variance(0.5, 0.6, area, brute_force.universe(**values)) ** 0.5
     assert fit.variances[0] ** 0.5 == pytest.approx(direct, rel=0.1 if changes else 0.04)
 
 

@@ -72,7 +72,7 @@ def top_hat_sigma(k, power, radius):
 class Universe:
     """sigma(M, z), the background and the mass function, from a CAMB result."""
 
-    def __init__(self, results, sigma8=None):
+    def __init__(self, results, sigma8=None, lightest=5e9):
         self.results, params = results, results.Params
         self.h = params.H0 / 100
         self.rho = RHO_CRITICAL * (params.ombh2 + params.omch2)
@@ -82,7 +82,7 @@ class Universe:
             total = spectrum("delta_tot", "delta_tot", hubble_units=False, k_hunit=False)[2][0]
             power = power * (sigma8 / top_hat_sigma(k, total, 8 / self.h)) ** 2
         self.k, self.power_today = k, power[0]
-        ln_mass = np.linspace(np.log(5e9), np.log(1e18), 200)
+        ln_mass = np.linspace(np.log(lightest), np.log(1e18), 200)
         sigma = top_hat_sigma(k, power, np.cbrt(3 * np.exp(ln_mass) / (4 * np.pi * self.rho)))
         self._ln_sigma = RectBivariateSpline(np.log1p(z), ln_mass, np.log(sigma), kx=5)
 
@@ -156,10 +156,10 @@ def nfw_mass_ratio(c, density_ratio):
 
 
 @cache
-def universe(sigma8, z_max=3.2, k_max=10, **parameters):
+def universe(sigma8, z_max=3.2, k_max=10, lightest=5e9, **parameters):
     settings = camb.set_params(**parameters, dark_energy_model="ppf", WantCls=False)
     settings.set_matter_power(redshifts=np.geomspace(1 + z_max, 1, 21) - 1, kmax=k_max, silent=True)
-    return Universe(camb.get_results(settings), sigma8)
+    return Universe(camb.get_results(settings), sigma8, lightest)
 
 
 def extremes_ln_likelihood(
@@ -175,11 +175,12 @@ def extremes_ln_likelihood(
     f_NL=0,
     mass_bias=1,
     scatter=None,
+    lightest=1e11,
     **models,
 ):
     """ln L and Lambda for one window whose clusters are all scored, on dense grids."""
     sky = area_deg2 / (4 * np.pi * (180 / np.pi) ** 2)
-    ln_mass = np.linspace(np.log(1e11), np.log(3e16), 12001)
+    ln_mass = np.linspace(np.log(lightest), np.log(3e16), 12001)
     observed, k = np.log(mass / mass_bias), len(mass)
 
     def intensity(redshift):

@@ -18,9 +18,9 @@ class MockSky:
         z, ln_mass = ((edges[1:] + edges[:-1]) / 2 for edges in (self.z_edges, self.ln_edges))
         volume = area_deg2 / 41252.96 * world.volume_element(z) * np.diff(self.z_edges)
         self.cell_volume = volume[:, None] * np.diff(self.ln_edges)
-        self.gaussian = np.array([world.per_ln_mass(ln_mass, each, mdef, c200c) for each in z])
-        virial = [world.ln_virial_mass(each, mdef, c200c)(ln_mass) for each in z]
-        self.ln_virial = np.array(virial)
+        splines = [world.ln_virial_mass(each, mdef, c200c) for each in z]
+        virial, jacobian = (np.array([x(ln_mass, order) for x in splines]) for order in (0, 1))
+        self.ln_virial, self.gaussian = virial, world.dn_dlnM(np.exp(virial), z[:, None]) * jacobian
         self.nu = 1.686 / world.sigma(np.exp(virial), z[:, None])
         self._slope = RectBivariateSpline(
             z, ln_mass, np.gradient(np.log(self.gaussian + 1e-300), ln_mass, axis=1), kx=1, ky=1

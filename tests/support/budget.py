@@ -66,9 +66,9 @@ def detections(rng, area, amplitude=RELATION[0], z_error=0.0):
     return Detections.from_arrays(signal, z, area, z_error * (1 + z))
 
 
-def slice_variance(z_low, z_high, area, cosmology=FIDUCIAL):
+def slice_variance(z_low, z_high, area, world=None):
     """The variance of the linear density in a cylinder like a slice, at its own redshift."""
-    world = brute_force.universe(**cosmology)
+    world = world or brute_force.universe(**FIDUCIAL)
     near, far = world.results.comoving_radial_distance(np.array([z_low, z_high]))
     radius = np.sqrt(area / 41253 * 4 / 3 * (far**3 - near**3) / (far - near))
     across = np.linspace(1e-6, 60 / radius, 400)[:, None]

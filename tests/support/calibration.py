@@ -3,9 +3,10 @@
 The mocks come from `oracles` alone. Our packages only analyse them.
 """
 
+import copy
 import re
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 from scipy import stats
@@ -52,7 +53,12 @@ def true_concentration(**changes):
 
 
 def _sky(mass_min=2e14, **changes):
-    """An SPT-like survey in M500c."""
+    """An SPT-like survey in M500c, whose f_NL the caller may change."""
+    return copy.copy(_gaussian_sky(mass_min, **changes))
+
+
+@cache
+def _gaussian_sky(mass_min, **changes):
     world, c200c = brute_force.universe(**FIDUCIAL | changes), true_concentration(**changes)
     return mocks.MockSky(world, WINDOW, AREA, mass_min, mdef="500c", c200c=c200c)
 

@@ -137,6 +137,8 @@ SAMPLED_EXAMPLES = [
     "spt_fnl_w",
     "clash_concentrations",
     "largest_clusters",
+    "early_galaxies",
+    "desi_w0wa",
 ]
 if SHARED.is_dir():
     SAMPLED_EXAMPLES += ["spt_fnl_w_desi", "spt_shear", "spt_shear_extremes"]

@@ -134,19 +134,29 @@ def running_factor(folder):
 
 
 def early_galaxies(folder):
-    """The span of ln(model / fit), for 1e8 to 1e12 Msun, z = 6 to 15 and dn/dlnM above 1e-7."""
+    """ln(model / fit), for 1e8 to 1e12 Msun, z = 6 to 15 and dn/dlnM above 1e-7.
+
+    First comes its span, then its rms and its largest size in units of the model's stated error.
+    """
     cosmology.setCosmology("planck15", {"persistence": ""})
-    cosmo, mass = Cosmology.from_camb(**named_parameters("planck15")), np.geomspace(1e8, 1e12, 30)
-    for fit, mdef in (("reed07", "fof"), ("yung24", "vir")):
-        for model in ("castro23", "sheth_tormen"):
-            ln_ratios = []
+    cosmo, mass = Cosmology.emulated(**named_parameters("planck15")), np.geomspace(1e8, 1e12, 30)
+    for fit, mdef in (("reed07", "fof"), ("yung24", "vir"), ("yung25", "vir")):
+        for model in ("castro23", "sheth_tormen", "yung24"):
+            ln_ratios, errors, (a, b, c) = [], [], MULTIPLICITIES[model].error
             for z in (6, 9, 12, 15):
                 theirs = cosmo.h**3 * their_fits.massFunction(
                     mass * cosmo.h, z, mdef=mdef, model=fit, q_out="dndlnM"
                 )
-                ours = mass_function.dn_dlnM(cosmo, mass, z, model=model)
-                ln_ratios += np.log(ours / theirs)[theirs > 1e-7].tolist()
-            yield f"{model} over {fit}: {min(ln_ratios):+.2f} to {max(ln_ratios):+.2f}"
+                common = mass[theirs > 1e-7]
+                ours = mass_function.dn_dlnM(cosmo, common, z, model=model)
+                ln_ratios += np.log(ours / theirs[theirs > 1e-7]).tolist()
+                tilt = b * np.log(common / 1e9)
+                errors += np.sqrt(a**2 + tilt**2 + (c * np.log((1 + z) / 1.6)) ** 2).tolist()
+            pulls = np.abs(ln_ratios) / errors
+            yield (
+                f"{model} over {fit}: {min(ln_ratios):+.2f} to {max(ln_ratios):+.2f}; "
+                f"{np.sqrt(np.mean(pulls**2)):.1f} and {pulls.max():.1f} sd"
+            )
 
 
 SECTIONS = [

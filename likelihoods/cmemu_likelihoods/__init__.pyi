@@ -1,0 +1,15 @@
+from .cluster_concentrations import ClusterConcentrations as ClusterConcentrations
+from .cluster_masses import ClusterMasses as ClusterMasses
+from .cluster_shear import ClusterShear as ClusterShear
+from .datasets import Clash as Clash
+from .datasets import FamousHighZ as FamousHighZ
+from .datasets import Labbe2023 as Labbe2023
+from .datasets import PlanckLargest as PlanckLargest
+from .datasets import PlanckSz as PlanckSz
+from .datasets import SptDistant as SptDistant
+from .datasets import SptMegacam as SptMegacam
+from .datasets import SptSz as SptSz
+from .datasets import SptSz2500d as SptSz2500d
+from .extreme_clusters import ExtremeClusters as ExtremeClusters
+from .extreme_detections import ExtremeDetections as ExtremeDetections
+from .planck_2018_prior import Planck2018Prior as Planck2018Prior
