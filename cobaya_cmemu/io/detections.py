@@ -10,6 +10,7 @@ from ..numerics.arrays import Array
 from ..observables.completeness import Completeness
 from ..observables.detections import Detections
 from ..observables.fields import Fields
+from ..observables.matching import namesake_groups
 from ..observables.signals import Signal
 from .columns import Columns, name_key
 from .profile_tables import is_first
@@ -155,17 +156,12 @@ def _require_candidates_kept(kept: Columns, select: RowFilter, columns: ColumnNa
 
 
 def _limits(table: Columns, confirmed: Array, z_limit: float | None) -> Array:
-    """Read how far each row's follow-up went. It is 0 for a cluster that does not say."""
+    """Read how far each row's follow-up went: 0 or, for a candidate, NaN if it does not say."""
     if "z_limit" not in table:
-        problem = (
-            "marks a candidate, which needs a column z_limit: how far it was searched for. "
-            "If it is real, and may be at any redshift, set the option z_limit to 0."
-        )
-        table.require(confirmed | (z_limit is not None), "z", problem)
-        return np.full(len(table), 0.0 if z_limit is None else number("z_limit", z_limit))
-    limit = np.nan_to_num(table.measured("z_limit"))
-    limit[~confirmed] = table.take(~confirmed).positive("z_limit", or_zero=True)
-    return limit
+        unknown = np.where(confirmed, 0, np.nan)
+        return unknown if z_limit is None else np.full(len(table), number("z_limit", z_limit))
+    limit = table.measured("z_limit")
+    return np.where(confirmed | (table.readable("z_limit") == 0), np.nan_to_num(limit), limit)
 
 
 def read_detections(
@@ -205,7 +201,7 @@ def read_detections(
     table.listing.require(z_error < 1, "z_err is 1 or more. Give it in redshift, not in percent.")
     if "name" in table:
         keys = [name_key(name) or str(row) for row, name in enumerate(table.text("name").tolist())]
-        places = np.strings.add(np.array(keys, "T"), np.strings.add(" ", index.astype("T")))
+        places = namesake_groups([f"{x} {i}" for x, i in zip(keys, index.tolist(), strict=True)], z)
         problem = "is listed twice in one field. Remove one of the rows."
         table.require(is_first(places), "name", problem)
     return Detections(table.located, signal, error, z, z_error, limit, index, fields, observable)

@@ -1,12 +1,11 @@
 """Reading a table of follow-up masses, and finding its clusters among a survey's detections."""
 
-import logging
 from dataclasses import replace
 
 import numpy as np
 
 from .. import concentration
-from ..errors import InputError, one_of
+from ..errors import LOG, InputError, one_of
 from ..files import FilePath
 from ..observables.catalogue import Catalogue
 from ..observables.conventions import MassConventions
@@ -17,8 +16,6 @@ from ..observables.matching import Listing
 from .catalogue import PER_ROW, mass_definitions, mass_scales
 from .columns import PLACEHOLDERS
 from .tables import ColumnNames, RowFilter, read_table
-
-_LOG = logging.getLogger("cmemu")
 
 
 def read_follow_up(
@@ -68,7 +65,7 @@ def among_detections(
         return None
     if (found < 0).any():
         lost = table.rows.take(found < 0)
-        _LOG.warning(
+        LOG.warning(
             f"{lost.origin}: {len(lost.names)} of {len(table)} clusters are not among the "
             f"confirmed detections, and are left out. The first is {lost.label(0)}."
         )

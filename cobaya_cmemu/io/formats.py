@@ -42,11 +42,14 @@ _MARKS = {
     "cds": "Byte-by-byte Description",
     "ipac": r"(?im)^\|.*\n(\|[ -]*(char|double|float|real|int|long|date|[cdfril])[ -]*)+\|\s*$",
 }
+_COMPRESSED = re.compile(r"\.(gz|bz2|xz)$")
 _WHITESPACE = r"\s+"
 # How many characters at the top of a file are searched for its header.
 _TOP = 2**18
 # Empty rows, rules and comments. A spreadsheet's error, such as #DIV/0!, starts no comment.
 _NO_ROW = re.compile(r'[\s,;|"+=:-]*$|\s*#(?!(DIV/0!|N/A|VALUE!|REF!|NAME\?|NUM!|NULL!))')
+# pandas cannot tell this from a row that is a cell short.
+_EMPTY_LAST_CELL = re.compile(r'(?m)""(?<=\s"")(?=[ \t]*$)')
 _NUMBER = re.compile(r"(?i)(^|[\t;|]) *[-+]?[\d.,]+([ed][-+]?\d+)? *($|[\t;|])")
 _UNIT = re.compile(r"(?i)m_?sun|solmass|mpc\b|kpc\b|arcmin")
 # The sizes of the pieces in which binary tables and text are read.
@@ -83,7 +86,7 @@ def open_text(path: Path) -> Iterator[io.TextIOWrapper]:
 def open_table(path: Path, wanted: Collection[str]) -> Iterator[RawTable]:
     """Open a table of any format. A text header is recognised by the normalised names `wanted`."""
     file, choice = file_and_table(path)
-    suffix = re.sub(r"\.(gz|bz2|xz)$", "", file.name.lower()).rpartition(".")[2]
+    suffix = _COMPRESSED.sub("", file.name.lower()).rpartition(".")[2]
     form = next((name for name, each in _SUFFIXES.items() if suffix in each.split()), "text")
     readers = {"FITS": _fits, "VOTable": _votable, "HDF5": _hdf5}
     if form not in (*readers, "text"):
@@ -99,6 +102,8 @@ def open_table(path: Path, wanted: Collection[str]) -> Iterator[RawTable]:
             yield table
     except InputError:
         raise
+    except ModuleNotFoundError as error:
+        raise InputError(f"To read {file}, run: pip install {error.name}") from None
     except Exception as error:
         reason = str(error).strip().partition("\n")[0]
         raise InputError(
@@ -197,6 +202,7 @@ def _binary(table: Mapping[str, _Column]) -> RawTable:
     def unit(column: _Column) -> str:
         stated = {key.lower(): x for key, x in getattr(column, "attrs", {}).items()}
         found = getattr(column, "unit", None) or stated.get("unit", stated.get("units", ""))
+        found = found.item() if isinstance(found, np.ndarray) else found
         return found.decode() if isinstance(found, bytes) else str(found)
 
     return RawTable(labels, [unit(column) for column in columns.values()], pieces, notes)
@@ -208,14 +214,31 @@ def _text(file: Path, wanted: Collection[str], stack: ExitStack) -> RawTable:
     if re.search(r"\\begin\{(tabular|deluxetable)", top):
         raise InputError(f"{file} is in the LaTeX format, which is not read. Save it as CSV.")
     form = next((name for name, mark in _MARKS.items() if re.search(mark, top)), None)
-    if not (form or (readme.is_file() and file.name.encode() in readme.read_bytes())):
+    options = {"format": form} if form else _aligned(top)
+    described = readme.is_file() and _COMPRESSED.sub("", file.name).encode() in readme.read_bytes()
+    if not (options or described):
+        # A merger tree gives the number of its trees on a line of its own.
+        top = re.sub(r"(?m)^\d+ *(?=\n#tree )", "", top, count=1)
         return _delimited(file, io.StringIO(top).readlines(), stream, wanted)
     from astropy.io import ascii
 
-    if form:
-        source = (top + stream.read()).rstrip("\n").split("\n")
-        return _binary(ascii.read(source, format=form, guess=False))
+    if options:
+        return _binary(
+            ascii.read((top + stream.read()).rstrip("\n").split("\n"), guess=False, **options)
+        )
     return _binary(ascii.read(str(file), format="cds", readme=str(readme), guess=False))
+
+
+def _aligned(top: str) -> dict[str, object]:
+    """Give astropy's options for a table whose columns lie exactly under a rule of dashes."""
+    lines = [line.rstrip() for line in top.split("\n") if line.strip() and line[0] != "#"]
+    for number, rule in enumerate(lines[1:3], start=1):
+        if re.fullmatch(r"-+( +-+)+", rule) and len(top) < _TOP:
+            inside = re.compile(rule.replace("-", "."))
+            if all(inside.fullmatch(line.ljust(len(rule))) for line in lines):
+                rows, text = ["name", "unit"][:number], {"*": str}
+                return {"format": "fixed_width_two_line", "header_rows": rows, "converters": text}
+    return {}
 
 
 def _header(file: Path, lines: list[str], wanted: Collection[str]) -> tuple[int, str]:
@@ -253,7 +276,7 @@ def _delimited(file: Path, lines: list[str], stream: TextIO, wanted: Collection[
     ) -> "pd.DataFrame":
         options = {"header": None, "na_filter": False, "skipinitialspace": True}
         try:
-            text = io.BytesIO("".join(rows).encode())
+            text = io.BytesIO(_EMPTY_LAST_CELL.sub("--", "".join(rows)).encode())
             return pd.read_csv(text, sep=separator, dtype=dtype, low_memory=False, **options)
         except pd.errors.ParserError as error:
             reason = str(error).strip().rpartition("error: ")[2]

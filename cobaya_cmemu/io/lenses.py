@@ -11,7 +11,7 @@ from ..files import FilePath, existing_file
 from ..lensing.mass_priors import ListedMasses
 from ..lensing.profiles import Profile
 from ..lensing.shear_likelihood import ShearLikelihood
-from ..observables.conventions import MassConventions
+from ..observables.conventions import MassConventions, without_noisy
 from . import catalogue
 from .columns import Columns, name_key
 from .mock_files import MockFiles
@@ -51,6 +51,7 @@ class LensCatalogue:
                 )
             if (listed := ~np.isnan(table.in_unit(None, "mass").measured("mass"))).any():
                 clusters = catalogue.from_table(table.take(listed), self.mdef, self.mass_unit)
+                clusters = without_noisy(clusters, conventions)
                 rows = np.searchsorted(table.rows, clusters.rows.numbers)
                 kept |= {keys[row]: row for row in rows}
                 lenses = np.array([place[keys[row]] for row in rows])

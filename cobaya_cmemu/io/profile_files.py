@@ -1,6 +1,5 @@
 """Reading users' lensing profiles, covariances and source distributions."""
 
-import logging
 import math
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -11,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from ..cosmology import Cosmology
-from ..errors import InputError, boolean, count, number, one_of, positive
+from ..errors import LOG, InputError, boolean, count, number, one_of, positive
 from ..files import FilePath, existing_file
 from ..lensing.profiles import Profile, Units, noise_factor
 from ..lensing.sources import Sources, efficiency, full_efficiency
@@ -30,7 +29,6 @@ from .tables import ColumnNames, read_matrix, read_table
 
 LENS_COLUMNS = ("z_source", "sigma_crit_inv", "calibration", "miscentring_scale", "mass_spread")
 """The optional columns of the catalogue that lensing uses."""
-_LOG = logging.getLogger("cmemu")
 # In Msun/pc^2. It is ten times any critical density.
 _DENSEST = 1e5
 _OBSERVABLES = ("reduced_shear", "delta_sigma", "true_delta_sigma")
@@ -209,7 +207,7 @@ class ProfileFiles:
             edges = None if (edges := bin_edges(rows)) is None else radians * edges
             profiles.append(Profile(name, redshift, *measured, sources, response, edges, samples))
         if empty:
-            _LOG.warning("%s: %d empty bins are left out.", Path(self.profiles).name, empty)
+            LOG.warning("%s: %d empty bins are left out.", Path(self.profiles).name, empty)
         return profiles
 
     def _radii_used(self, rows: Columns, name: str) -> Array:

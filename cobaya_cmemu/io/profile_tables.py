@@ -10,7 +10,7 @@ from ..errors import InputError
 from ..files import FilePath, existing_file
 from ..numerics.arrays import Array, ArrayLike
 from . import units
-from .columns import Columns
+from .columns import Columns, normalised
 from .tables import ColumnNames, read_pieces, read_table
 
 RADII = ("radius", "radius_low", "radius_high")
@@ -52,7 +52,8 @@ def read_profiles(path: FilePath, signal: str, with_errors: bool, columns: Colum
 
 def from_dsigma(table: Columns) -> bool:
     """Say whether dsigma wrote a table."""
-    return "n_pairs" in table and table.labels.get("delta_sigma") in ("ds", "ds_raw")
+    label = normalised(table.labels.get("delta_sigma", ""))
+    return "n_pairs" in table and label in ("ds", "ds_raw")
 
 
 def in_radius_unit(table: Columns, unit: str, comoving: bool | None) -> Columns:

@@ -6,7 +6,6 @@ minimum, `or` is a maximum, and `not` is 1 - x.
 """
 
 import ast
-import logging
 import operator
 import re
 from collections.abc import Sequence
@@ -15,14 +14,13 @@ from typing import NamedTuple, TypeAlias, cast
 
 import numpy as np
 
-from ..errors import InputError
+from ..errors import LOG, InputError
 from ..numerics.arrays import Array
 from .columns import BLANKS, PLACEHOLDERS, Columns, name_key
 
 RowFilter: TypeAlias = str | Sequence[str] | None
 
 UNKNOWN = 0.5
-_LOG = logging.getLogger("cmemu")
 _SIGNS = {"==": "eq", "!=": "ne", "<=": "le", ">=": "ge", "<": "lt", ">": "gt", "=": "eq"}
 _TRUE, _FALSE = ["true", "t", "yes", "y", "1", "1.0"], ["false", "f", "no", "n", "0", "0.0"]
 _TERM = r""""[^"]*"|'[^']*'|(?:(?!\s(?:and|or)\b)[^<>=!()&|])+"""
@@ -129,7 +127,7 @@ class RowSelection:
         """Keep the rows of a table that pass, and log those that a missing value leaves open."""
         truth = self.combine([each.truth(table) for each in self.comparisons])
         if (unsettled := np.flatnonzero(truth == UNKNOWN)).size:
-            _LOG.warning(
+            LOG.warning(
                 f"{table.path.name}: {len(unsettled)} of {len(table)} rows lack a value that "
                 f"`select` needs, and are left out. The first is {table.label(unsettled[0])}."
             )

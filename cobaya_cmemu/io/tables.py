@@ -87,7 +87,8 @@ def _stated_unit(label: str, unit: str) -> str:
     """Give a column's unit, from its format or else from its name."""
     match = BRACKETS.search(label)
     found = next(filter(is_unit, [unit, *(match.groups("") if match else ())]), "")
-    return f"log({found})" if _LOGARITHM.match(label) and found != "dex" else found
+    kind = "ln" if "ln" in label[:4].lower() else "log"
+    return f"{kind}({found})" if _LOGARITHM.match(label) and found != "dex" else found
 
 
 def read_pieces(

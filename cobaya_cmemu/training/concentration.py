@@ -180,11 +180,7 @@ class TrainingSet:
             within(name, column, self._ranges[name], "--range")
         for name in self.ranges.keys() - self.names:
             raise InputError(f"{name} has a range, but does not vary from model to model.")
-        if len(self.design) < len(self.names) + 3:
-            raise InputError(
-                f"There are {len(self.design)} models, but {len(self.names)} parameters need at "
-                f"least {len(self.names) + 3} (about seven each is good)."
-            )
+        gaussian_process.require_enough(*self.design.shape)
 
     @cached_property
     def names(self) -> list[str]:

@@ -1,6 +1,5 @@
 """Reading the tables that `cmemu train` takes: binned c(M), haloes, profiles or particles."""
 
-import logging
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -14,7 +13,7 @@ from tqdm import tqdm
 from ..concentration.mass_definitions import mass_definition
 from ..cosmology import Cosmology
 from ..cosmology.standard import emulated_or_camb
-from ..errors import InputError, number, one_of, positive, within
+from ..errors import LOG, InputError, number, one_of, positive, within
 from ..files import FilePath, existing_file
 from ..io import units
 from ..io.catalogue import PER_ROW, mass_definitions, mass_scales
@@ -26,7 +25,6 @@ from . import haloes, nfw_fit
 from .concentration import PARAMETERS, Measured, camb_parameters
 from .suite import Suite, groups
 
-_LOG = logging.getLogger("cmemu")
 COLUMNS = {
     "binned": ("mass", "c"),
     "haloes": ("mass",),
@@ -140,7 +138,7 @@ class SimulationFiles:
             if not tally["used"]:
                 raise InputError(f"{path} has no rows that can be used.")
             if kind == "haloes":
-                _LOG.info(
+                LOG.info(
                     f"{path.name}: {tally['used']} haloes are binned. Left out are "
                     f"{tally['subhaloes']} subhaloes, and {tally['hosts'] - tally['used']} haloes "
                     "that have no mass or no concentration, or whose fit failed."
@@ -187,7 +185,7 @@ class SimulationFiles:
             rows = top.take(max(groups(top, keys), key=len, default=np.array([], int)))
             single = haloes.are_single(*(rows.numbers(x, blank_ok=True) for x in ("mass", "c")))
         if single:
-            _LOG.info(f"{path.name} has a row for each halo. If not, give --kind binned.")
+            LOG.info(f"{path.name} has a row for each halo. If not, give --kind binned.")
         return "haloes" if single else "binned"
 
     def _pieces(
@@ -211,7 +209,7 @@ class SimulationFiles:
             return
         column = next((x for x in top.labels.values() if normalised(x) in haloes.PARENT_LABELS), "")
         if column and "parent" not in top and normalised(column) not in str(self.select).lower():
-            _LOG.warning(f"{path.name}: subhaloes count too, without --column parent={column}.")
+            LOG.warning(f"{path.name}: subhaloes count too, without --column parent={column}.")
         tested, mark = [each.column for each in selection.comparisons] if selection else [], 0.0
         numeric = ["mass", *_OPTIONAL[kind], "z", "scale", *PARAMETERS]
         del top
@@ -257,16 +255,20 @@ class SimulationFiles:
         mdef = self._definition(rows)
         radii = rows.in_unit(self.radius_unit, *haloes.RADII) if self.radius_unit else rows
         c = haloes.concentrations(radii, mdef, parameters, z)
-        rows, to_msun = self._in_msun(rows, parameters, "mass")
-        mass = rows.measured("mass") * to_msun
-        known = np.isfinite(mass + c)
+        known = np.isfinite(rows.in_unit(None, "mass").measured("mass") + c)
         if known.any() and not 1 < (typical := np.median(c[known])) < _FAILED_C:
             raise InputError(
                 f"{rows.path}: the median c is {typical:.3g}. Check that it is not a logarithm or "
                 "an axis ratio, and that the radii share a unit. For AHF, give --column c=cNFW."
             )
+        if not (self.mass_unit or "mass" in rows.units or "mass_unit" in rows):
+            raise InputError(
+                f"{rows.path} does not say whether its masses are in Msun or, as most halo finders "
+                "write them, Msun/h. Give one of those as --mass-unit."
+            )
         known &= c < _FAILED_C
-        rows, mass, c = rows.take(known), mass[known], c[known]
+        rows, to_msun = self._in_msun(rows.take(known), parameters, "mass")
+        mass, c = rows.measured("mass") * to_msun, c[known]
         plausible = (mass > _MASS_RANGE[0]) & (mass < _MASS_RANGE[1])
         rows.require(plausible, "mass", "is not a halo's. Check --mass-unit, and undo any log.")
         error = rows.error("c_err") if rows.has_error("c_err") else 0 * c
@@ -307,7 +309,7 @@ class SimulationFiles:
         shells, cosmo, origin, rows_used = part
         fit = nfw_fit.fit_haloes(shells, cosmo, z)
         if failed := int(np.isnan(fit.mass).sum()):
-            _LOG.warning(
+            LOG.warning(
                 f"{failed} of {len(shells)} haloes from {origin} have no NFW fit, and are left out."
             )
         return _Binned("200c", nfw_fit.sums_by_mass(fit, self._edges), rows_used)

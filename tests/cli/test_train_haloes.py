@@ -85,7 +85,7 @@ def test_single_haloes_give_the_mean_of_the_paper_and_their_scatter(trained, mon
     monkeypatch.setattr(formats, "_CHARACTERS", 50_000)
     mass, c = haloes(8000)
     write_csv(Path("t.csv"), z=0, mass=mass, c=c)
-    relation = trained(f"t.csv {kind}")
+    relation = trained(f"t.csv --mass-unit Msun {kind}")
     assert_allclose(relation.mean(MASS, 0), by_the_paper(mass, c), rtol=1e-9)
     assert_allclose(relation.scatter(MASS, 0), 0.25 * truth(MASS), rtol=0.04)
     # Eq. 7 gives each halo an error of c, and 1e14 Msun is the middle of the sample.
@@ -101,7 +101,7 @@ def test_a_scatter_that_changes_with_mass_and_redshift_reaches_a_chain(cmemu):
 
     c = truth(mass, z) * (1 + width(mass, z) * rng.normal(size=len(z)).clip(-3.9, 3.9))
     Table({"z": z, "mass": mass, "c": c}).write("t.fits")
-    assert "The scatter of c is" in cmemu(f"train t.fits {OUT}")
+    assert "The scatter of c is" in cmemu(f"train t.fits --mass-unit Msun {OUT}")
     ln_like(model := build(concentration={"model": "mine.npz"}))
     for each in (0, 1):
         expected = width(MASS, each) * truth(MASS, each)
@@ -157,7 +157,9 @@ def test_a_position_is_no_redshift_and_a_failed_fit_no_halo(trained, caplog):
     mass, c = haloes(600)
     listed = np.r_[np.nan, -2.5, 0, c[3:]]
     write_csv(Path("t.csv"), model="A", scale=0.5, x=1, y=2, z=c / 9, mass=mass, c=listed)
-    assert_allclose(trained("t.csv").mean(MASS, 1), by_the_paper(mass[3:], c[3:]), rtol=1e-9)
+    assert_allclose(
+        trained("t.csv --mass-unit Msun").mean(MASS, 1), by_the_paper(mass[3:], c[3:]), rtol=1e-9
+    )
     assert "3 haloes that have no mass or no concentration" in caplog.text
 
 
@@ -263,14 +265,14 @@ def test_failed_fits_are_left_out_and_an_axis_ratio_is_no_concentration(trained,
     mass, c = haloes(3000)
     failed = np.arange(3000) < 3
     write_csv(Path("box.csv"), mass=mass, c=np.where(failed, 2000, c))
-    relation = trained("box.csv --kind haloes --redshift 0")
+    relation = trained("box.csv --mass-unit Msun --kind haloes --redshift 0")
     assert_allclose(relation.mean(MASS, 0), by_the_paper(mass[3:], c[3:]), rtol=1e-8)
     assert "3 haloes that have no mass or no concentration, or whose fit failed" in caplog.text
     write_csv(Path("box.csv"), mass=mass[:40], c=c[:40] / 10)
     assert "an axis ratio" in refusal(f"train box.csv --kind haloes --redshift 0 {OUT}")
 
 
-def test_the_unit_in_the_header_of_a_merger_tree_is_read(trained):
+def test_the_unit_in_the_header_of_a_merger_tree_is_read_or_asked_for(trained, refusal):
     mass, c = haloes(500)
     rows = "".join(f"1.0 {0.7 * m} {300 * x} 300\n" for m, x in zip(mass, c, strict=True))
     header = (
@@ -278,3 +280,8 @@ def test_the_unit_in_the_header_of_a_merger_tree_is_read(trained):
     )
     Path("hlist.list").write_text(f"{header}#Mvir: Halo mass (Msun/h).\n{rows}")
     assert_allclose(trained("hlist.list").mean(MASS, 0, "vir"), by_the_paper(mass, c), rtol=1e-8)
+    trees = "".join(f"#tree {number}\n{row}\n" for number, row in enumerate(rows.splitlines()))
+    Path("tree.dat").write_text(f"{header}500\n{trees}")
+    assert "Give one of those as --mass-unit" in refusal(f"train tree.dat {OUT}")
+    relation = trained("tree.dat --mass-unit Msun/h")
+    assert_allclose(relation.mean(MASS, 0, "vir"), by_the_paper(mass, c), rtol=1e-8)

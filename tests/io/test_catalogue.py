@@ -91,7 +91,7 @@ def test_two_sides_of_an_error_are_averaged(tmp_path):
         ("a,0.3,14.5,0.1\n", "Msun", "log masses"),
         ("a,0.3,5e14,1e14\nb,0.3,14.5,0.1\n", "Msun", r"row 2 \(b\).*log masses"),
         ("a,0.3,14.5,0.1\nb,0.3,14.9,0.08\n", "1e14 Msun", "look like logarithms"),
-        ("a,0.3,5,1\na,0.9,5,1\n", "1e14 Msun", "same name"),
+        ("a,0.3,5,1\na,0.4,5,1\n", "1e14 Msun", "same name"),
         ("a,,5,1\n", "1e14 Msun", "no row with both"),
     ],
 )
@@ -112,3 +112,7 @@ def test_a_line_of_units_under_the_header_is_read(text, tmp_path):
     assert read_catalogue(path, mdef="500c", mass_unit=None).mass(0.7) == pytest.approx([1.2e15])
     with pytest.raises(InputError, match=r"1e15 ?Msun', but would be read in '1e14 Msun'"):
         read_catalogue(path, mdef="500c", mass_unit="1e14 Msun")
+
+
+def test_namesakes_far_apart_in_redshift_are_two_clusters(tmp_path):
+    assert read(tmp_path, "a,0.3,5,1\na,0.9,5,1\n").z.tolist() == [0.3, 0.9]

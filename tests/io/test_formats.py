@@ -2,6 +2,7 @@
 
 import gzip
 import logging
+import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -376,3 +377,43 @@ def test_errors_may_be_absent_only_when_asked(tmp_path):
         from_text(tmp_path, text)
     with pytest.raises(InputError, match="both mass_err_plus and mass_err_minus"):
         from_text(tmp_path, "z,mass,mass_err_plus\n0.3,5,1\n", errors_optional=True)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '# name z mass mass_err note\n "p" 0.4 9.5 0.95 ""\n "q r" 0.7 7.25 1.45 x\n s 1.1 4 1 ""',
+        "name   z mass mass_err\n---- --- ---- --------\n"
+        "   p 0.4  9.5     0.95\n q r 0.7 7.25     1.45\n   s 1.1    4        1\n",
+    ],
+)
+def test_an_empty_last_cell_and_aligned_names_with_spaces(tmp_path, text):
+    found = from_text(tmp_path, text)
+    assert list(found.rows.names) == ["p", "q r", "s"]
+    assert_allclose(found.mass(0.7), [9.5e14, 7.25e14, 4e14])
+
+
+def test_a_compressed_table_beside_its_readme(tmp_path):
+    rule, fields = "-" * 80, ["1- 3 A3 --- name", "5- 7 F3.1 --- z", "9-12 F4.2 --- mass"]
+    described = [f"  {each} Text" for each in (*fields, "14-17 F4.2 --- mass_err")]
+    heading = ["Byte-by-byte Description of file: table1.dat", rule, " Bytes Format Units Label"]
+    (tmp_path / "ReadMe").write_text("\n".join([*heading, rule, *described, rule, ""]))
+    (path := tmp_path / "table1.dat.gz").write_bytes(
+        gzip.compress(b"p   0.4 9.50 0.95\nq r 0.7 7.25 1.45\n")
+    )
+    assert_allclose(read_catalogue(path, **OPTIONS).mass(0.7), [9.5e14, 7.25e14])
+
+
+@pytest.mark.parametrize("kind", ["S", h5py.string_dtype()])
+def test_an_hdf5_unit_may_be_an_array_of_one_string(tmp_path, kind):
+    with h5py.File(path := write(three(), tmp_path / "t.hdf5"), "a") as file:
+        for name in ("mass", "mass_err"):
+            file[f"found/{name}"].attrs["units"] = np.array(["1e15 Msun"], kind)
+    assert read_catalogue(path, mdef="500c", mass_unit=None).mass(0.7)[0] == pytest.approx(9.5e15)
+
+
+def test_hdf5_without_its_reader_says_what_to_install(tmp_path, monkeypatch):
+    path = write(three(), tmp_path / "t.hdf5")
+    monkeypatch.setitem(sys.modules, "h5py", None)
+    with pytest.raises(InputError, match="pip install h5py"):
+        read_catalogue(path, **OPTIONS)

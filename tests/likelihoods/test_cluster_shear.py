@@ -7,7 +7,7 @@ from scipy import stats
 
 from cmemu_likelihoods import ClusterShear, SptMegacam
 from cobaya_cmemu import Cosmology, concentration, mass_function, nfw
-from cobaya_cmemu.lensing.goodness import check_lenses
+from cobaya_cmemu.lensing.goodness import summarise
 
 from oracles import ccl
 from support import FIDUCIAL, calibration, needs_shared
@@ -290,9 +290,9 @@ def test_the_spt_profiles_fit_as_their_notes_say():
     model = build("ClusterShear", options)
     ln_like(model)
     likelihood, point = the_likelihood(model).likelihood, the_likelihood(model).current_point()
-    check = check_lenses(likelihood, [point])
-    assert check.dof.sum() == 133
-    assert check.chi2.sum() == pytest.approx(120, abs=3)
+    rows = summarise(likelihood, [point]).clusters
+    assert sum(row["dof"] for row in rows) == 133
+    assert sum(row["chi2"] for row in rows) == pytest.approx(120, abs=3)
 
 
 @needs_shared

@@ -144,7 +144,7 @@ def test_the_pivots_only_rename_the_amplitude(options, cosmo):
         ("0.0,0.0,deep", "0.0,0.0,north", r"row 1 \(a\): field = 'north' is outside every field"),
         ("signal", "snr", "has no column signal"),
         (",field", ",patch", "has no column field"),
-        ("z_limit", "other", "marks a candidate, which needs a column z_limit"),
+        ("z_limit", "other", "is a candidate, which needs a z_limit"),
         ("c,7.5", "a,7.5", "listed twice in one field"),
     ],
 )
@@ -199,3 +199,17 @@ def test_small_steps_give_the_curvature_that_large_ones_do(name):
         return (low - 2 * middle + high) / step**2
 
     assert_allclose([curvature(3e-3), curvature(5e-4)], curvature(0.02), rtol=0.1)
+
+
+def test_namesakes_are_both_scored_and_a_weak_candidate_needs_no_limit(tmp_path):
+    def with_rows(**columns):
+        table = write_csv(tmp_path / "found.csv", **columns)
+        return score({"catalogue": table, "area_deg2": 20, "z_edges": [0.25, 2], "threshold": 5})[0]
+
+    plain = with_rows(name=["a", "b"], signal=[8, 6], z=[0.3, 0.7])
+    assert with_rows(name=["J01+02", "J01+02"], signal=[8, 6], z=[0.3, 0.7]) == plain
+    assert with_rows(name=["a", "b", "c"], signal=[8, 6, 4.5], z=["0.3", "0.7", ""]) == plain
+    with pytest.raises(LoggedError, match="needs a z_limit"):
+        with_rows(name=["a", "b", "c"], signal=[8, 6, 5.5], z=["0.3", "0.7", ""])
+    with pytest.raises(LoggedError, match="listed twice"):
+        with_rows(name=["J01+02", "J01+02"], signal=[8, 6], z=[0.3, 0.31])

@@ -124,7 +124,8 @@ def test_cmemu_run_fetches_what_the_file_needs_then_samples_and_plots(
     yaml_dump_file(
         "mine.yaml", blocks | {"output": "mine", "sampler": {"mcmc": {"max_samples": 60}}}
     )
-    assert main(["run", "mine.yaml"]) == 0
+    # So short a chain has not converged.
+    assert main(["run", "mine.yaml"]) == 3
     assert (in_tmp / "mine.png").is_file()
 
 

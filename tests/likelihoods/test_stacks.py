@@ -70,7 +70,7 @@ def test_a_table_of_dsigma_loads_as_written_and_its_metadata_must_agree(one, pat
         mass(one | dsigma(path, meta={"comoving": True}))
     with pytest.raises(LoggedError, match="already holds the boost"):
         mass(one | dsigma(path) | {"profile_columns": {"boost": "b"}})
-    angles = {"rp_min": EDGES[:-1], "rp_max": EDGES[1:], "n_pairs": 99, "ds": SIGNAL, "ds_err": 1}
+    angles = {"rp_min": EDGES[:-1], "rp_max": EDGES[1:], "n_pairs": 99, "DS": SIGNAL, "ds_err": 1}
     bare = one | {"profiles": write_csv(Path("bare.csv"), **angles), "radius_unit": "arcmin"}
     for changes, message in (({"comoving": None}, "even in bins of angle"), ({}, "may hold an h")):
         with pytest.raises(LoggedError, match=message):
