@@ -15,10 +15,10 @@ from ..cosmology import MASS_RANGE
 from ..errors import InputError, one_of, positive_parameter
 from ..numerics.arrays import LN_ROOT_TWO_PI, Array, ArrayLike, ln_sum
 from ..numerics.quadrature import gauss_hermite
-from ..numerics.shared_error import marginalise
 from ..observables.catalogue import Catalogue
 from ..observables.conventions import require_scorable
 from .concentration_priors import draw_about, tilt
+from .shared_error import marginalise
 
 _CHUNK = 64
 # Zero scatter is a natural edge for a prior, and the minimiser lands exactly on edges.

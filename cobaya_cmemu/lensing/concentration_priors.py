@@ -10,7 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
+from scipy import special, stats
 
 from ..concentration import SCATTER, ConcentrationRelation
 from ..numerics import boxes
@@ -34,8 +34,6 @@ def tilt(ln_mass: Array, z: Array, c_slope: float, c_evolution: float) -> Array:
 
 def draw_about(mean: Array, scatter: Array | float, rng: np.random.Generator) -> Array:
     """Draw from a Gaussian about each `mean`, with a fractional `scatter`, cut off at zero."""
-    from scipy import stats
-
     scatter = np.maximum(scatter, 1e-9)
     return mean * stats.truncnorm.rvs(-1 / scatter, np.inf, 1, scatter, len(mean), random_state=rng)
 

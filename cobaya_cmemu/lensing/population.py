@@ -24,7 +24,7 @@ from ..numerics.interpolation import cubic_weights
 _LEAST_WIDTH, _V_CENTRE, _V_WIDTH = 0.1, math.log(0.4), 0.7
 # Each lens's likelihood is spread on to one grid in x, so that all share the population's values.
 _STEP, _REFINEMENT = 0.08, 3
-_DEPTH = 60.0
+_DEPTH, _MANY = 60.0, 20
 
 
 @cache
@@ -75,6 +75,14 @@ class Population:
         ln_total = float(piece.ln_sums[0])
         self._ln_posterior -= ln_total
         self.ln_likelihood = ln_total + peaks.sum() + math.log(h / 0.7 / (bounds[1] - bounds[0]))
+
+    @property
+    def guide(self) -> tuple[float, float] | None:
+        """The mean and sd of a Gaussian in x that is safely wider than a well-known population."""
+        weights = np.exp(self._ln_posterior)
+        centre = weights @ self._mu
+        width = math.sqrt(weights @ (self._variance + (self._mu - centre) ** 2))
+        return (centre, math.hypot(1.5 * width, 0.3)) if len(self._x) >= _MANY else None
 
     def _on_grid(self, quantities: Array) -> Array:
         return _spread(self._x, quantities * self._weights, self._grid[0], len(self._grid))

@@ -21,7 +21,6 @@ from ..errors import OutOfRange, Range
 from ..numerics import boxes
 from ..numerics.arrays import Array, ln_sum
 from ..numerics.caching import RecentResults, Result
-from ..numerics.shared_error import Stencil
 from .concentration_priors import (
     TYPICAL_C,
     AboutRelation,
@@ -33,11 +32,14 @@ from .concentration_priors import (
 from .lenses import Lenses
 from .mass_priors import MassPrior
 from .population import Population
+from .shared_error import Stencil
 
 # The most of a lens's posterior that may lie at masses which the relation lacks.
 _UNCOVERED_SHARE = 1e-3
 # For a few lenses a second attempt costs more than a few more nodes, so their grids reach further.
-_FEW, _ROOMY = 100, boxes.Template(13, 1.05, 11, 1.1)
+_FEW, _ROOMY = 100, boxes.Template(13, 1.05, 11, 1.1, boxes.LARGE)
+# Lenses without masses need a large grid over the whole range, until their population is known.
+_GUIDED = boxes.Template(17, 0.75, 9, 1.1, boxes.Template(17, 0.75, 15, 0.75))
 
 
 class Posteriors(NamedTuple):
@@ -61,12 +63,16 @@ class Posteriors(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class ShearFit:
-    """ln L at one point, with the (5, lens) `grids` and shared `errors` of its posteriors."""
+    """ln L at one point, with the (5, lens) `grids` and shared `errors` of its posteriors.
+
+    `guide` is the `Population.guide` of any lenses without masses.
+    """
 
     ln_likelihood: float
     grids: Array
     _parts: Sequence[tuple[Array, Callable[[], Array]]]
     errors: Stencil | None = None
+    guide: tuple[float, float] | None = None
 
     def as_start(self) -> "ShearFit":
         """Return only what a later fit can begin from."""
@@ -132,8 +138,8 @@ class Keyed(Generic[Result]):
 class StartingGrids:
     """The `grids` of an earlier fit, and the recent results of each group of lenses on them."""
 
-    def __init__(self, grids: Array) -> None:
-        self.grids = grids
+    def __init__(self, earlier: ShearFit) -> None:
+        self.grids, self.guide = earlier.grids, earlier.guide
         self.memory = RecentResults(self._new_memory, 24)
 
     @staticmethod
@@ -196,8 +202,15 @@ class _Group:
         ln_f, c, ln_inside, uncovered = self._recent("shear", key, grid, compute)
         lens, x = self.members[grid.which], grid.x[..., 0]
         ln_prior, *true = self.masses.at(lens, x) if self.listed else (np.zeros(x.shape),) * 3
+        if self._guide:
+            # This only places the grid, since `Population` is given the rows without their prior.
+            ln_prior = -(((x - self._guide[0]) / self._guide[1]) ** 2) / 2
         ln_prior = ln_prior + ln_inside
         return [ln_f + ln_prior[..., None], c, x, ln_prior, *true, uncovered]
+
+    @property
+    def _guide(self) -> tuple[float, float] | None:
+        return self.start.guide if self.start and not self.listed else None
 
     @property
     def _span(self) -> tuple[float, float]:
@@ -207,7 +220,8 @@ class _Group:
         if self.listed:
             x, width = (each[self.members] for each in self.masses.lensing)
         else:
-            x, width = np.outer(boxes.spanning(self._span, boxes.LARGE), np.ones(len(self.members)))
+            box = self._guide or boxes.spanning(self._span, boxes.LARGE)
+            x, width = np.outer(box, np.ones(len(self.members)))
         inside = x.clip(*self._span)
         y = self.concentrations.start(inside, lambda x: self._mean(self.members, x)[0])
         return boxes.box(inside, width, *y)
@@ -217,7 +231,9 @@ class _Group:
         template = self.concentrations.templates[not self.listed]
         if template is boxes.SMALL and len(self.members) < _FEW:
             template = _ROOMY
-        span = None if self.listed else self._span
+        if self._guide and template is boxes.LARGE:
+            template = _GUIDED
+        span = None if self.listed or self._guide else self._span
         if self.start is None:
             return boxes.follow(self._integrand, self._from_prior(), template, span=span)
         start = self.start.grids[:, self.members]
@@ -278,13 +294,14 @@ def fit(
                     parts.append((lens, rows.moments))
                 else:
                     unlisted.append((lens, rows.x, rows.ln_prior, *rows.by_row()))
+    guide = start.guide if start else None
     if unlisted:
         lens, x, ln_prior, ln_rows, c, cc = map(np.concatenate, zip(*unlisted, strict=True))
         ln_shear = ln_rows - ln_prior
         population = Population(x, ln_shear, bounds, model.cosmo.h, masses.lensing_scatter)
-        ln_likelihood += population.ln_likelihood
+        ln_likelihood, guide = ln_likelihood + population.ln_likelihood, guide or population.guide
         parts.append((lens, partial(_unlisted_moments, population, c, cc, masses.lensing_bias)))
-    return ShearFit(float(ln_likelihood), grids, parts)
+    return ShearFit(float(ln_likelihood), grids, parts, guide=guide)
 
 
 def _unlisted_moments(population: Population, c: Array, cc: Array, lensing_bias: float) -> Array:

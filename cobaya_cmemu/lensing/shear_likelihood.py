@@ -26,7 +26,6 @@ from ..errors import (
 )
 from ..numerics.arrays import LN_ROOT_TWO_PI, Array
 from ..numerics.caching import RecentResults
-from ..numerics.shared_error import Stencil, marginalise_smooth
 from ..observables.masses import MassParameters
 from ..observables.measurements import Measurements
 from ..observables.true_masses import SurveyPoint
@@ -44,6 +43,7 @@ from .mass_priors import KnownMasses, ListedMasses, MassPrior
 from .miscentring import Miscentring
 from .nfw_profile import NFW
 from .profiles import Profile, ProfileSet, Units
+from .shared_error import Stencil, marginalise_smooth
 from .shear_integrals import Keyed, ShearFit, StartingGrids
 
 # A prior that lies this many standard deviations outside mass_range is refused.
@@ -158,7 +158,7 @@ class ShearLikelihood:
 
     @cached_property
     def _starting_grids(self) -> StartingGrids | None:
-        return None if self.start is None else StartingGrids(self.start.grids)
+        return None if self.start is None else StartingGrids(self.start)
 
     @property
     def names(self) -> list[str]:
@@ -301,9 +301,10 @@ class ShearLikelihood:
         model = self.lenses(cosmo, parameters)
         mean = self.mean_concentration(cosmo, parameters, relation)
 
+        priors, grids = self.concentration_priors, self._starting_grids
+
         def at(errors: Array) -> ShearFit:
             own, masses = self._with_errors(mean, prior, errors)
-            priors, grids = self.concentration_priors, self._starting_grids
             return shear_integrals.fit(model, masses, priors, own, bounds, grids, self.pooled)
 
         if not (size := self.relation_errors + bool(self.lensing_bias_error)):
@@ -320,7 +321,14 @@ class ShearLikelihood:
         # A few points about the peak give the posteriors their share of these errors.
         mixed = np.arange(len(centre)), lambda: np.mean([at(x).moments for x in found.points], 0)
         # The centre of the last quadratic came first among its values.
-        return ShearFit(ln_total + ln_prior, fits[-1 - size * (size + 1)].grids, [mixed], found)
+        middle = fits[-1 - size * (size + 1)]
+        return replace(middle, ln_likelihood=ln_total + ln_prior, _parts=[mixed], errors=found)
+
+    def started_at(self, point: ShearPoint) -> "ShearLikelihood":
+        """Return the likelihood with a fit at a `ShearPoint` as its `start`."""
+        started = replace(self, start=(fit := self.fit(*point).as_start()))
+        # The first fit of lenses without masses finds their population, and the second their grids.
+        return started.started_at(point) if fit.guide and not self.start else started
 
     def mock(self, point: ShearPoint, rng: np.random.Generator) -> list[Profile]:
         """Draw a new halo and new noise for each lens, at a `ShearPoint`, as a reduced shear."""

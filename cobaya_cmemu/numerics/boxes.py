@@ -29,13 +29,14 @@ _SMALL_ATTEMPTS, _ATTEMPTS = 3, 40
 class Template:
     """An even grid about zero, with rows in a and columns in b, spaced in standard deviations.
 
-    With one column, the integral is over x alone.
+    With one column, the integral is over x alone. A `finer` grid takes over where this one fails.
     """
 
     rows: int
     row_step: float
     columns: int = 1
     column_step: float = 1.0
+    finer: "Template | None" = None
 
     @cached_property
     def axes(self) -> tuple[Array, Array]:
@@ -60,8 +61,8 @@ class Template:
         return np.reshape([np.ones(a.shape), a, b, a * a, a * b, b * b, edges, signs], (8, -1))
 
 
-SMALL, LARGE = Template(9, 1.1, 9, 1.1), Template(57, 0.25, 15, 0.75)
-SMALL_LINE, LARGE_LINE = Template(17, 0.8), Template(57, 0.25)
+LARGE, LARGE_LINE = Template(57, 0.25, 15, 0.75), Template(57, 0.25)
+SMALL, SMALL_LINE = Template(9, 1.1, 9, 1.1, LARGE), Template(17, 0.8, finer=LARGE_LINE)
 
 
 class Grid:
@@ -170,7 +171,7 @@ def follow(
 
     `integrand` takes a `Grid`, and gives a list of arrays of which the first is ln f, with shape
     (integral, row, column). The search begins at `boxes`, whose five rows are x0, x_width, y0,
-    y_width and slope. If a small `template` fails a few times, the large one takes over.
+    y_width and slope. If the `template` fails a few times, its finer one takes over.
 
     Give `fallback` if `boxes` come from an earlier search. It supplies the boxes to try next when
     the first shows too little of an integrand. `span` bounds x, and a box that would cover most of
@@ -179,7 +180,7 @@ def follow(
     which = np.arange(boxes.shape[1])
     for attempt in range(_ATTEMPTS):
         if attempt == _SMALL_ATTEMPTS:
-            template = LARGE if template.columns > 1 else LARGE_LINE
+            template = template.finer or template
         values = integrand(Grid(which, boxes, template, not attempt))
         ln_f = values[0].reshape(len(which), -1)
         resolved, contained, ln_sums, moments = _judge(ln_f, template)

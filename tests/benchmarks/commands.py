@@ -10,11 +10,12 @@ from pathlib import Path
 import numpy as np
 from cobaya.yaml import yaml_dump_file, yaml_load_file
 
+from cobaya_cmemu import Cosmology, nfw
 from cobaya_cmemu.files import DATA
 from cobaya_cmemu.runs import Chain
 
 from .timing import RNG, milliseconds
-from support import budget, models
+from support import FIDUCIAL, budget, models
 
 BIN = Path(sys.executable).parent
 
@@ -30,7 +31,8 @@ def _run(folder, program, *arguments):
     ) as process:
         printed = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    # A run that is cut short on purpose ends with 3.
+    if os.waitstatus_to_exitcode(status) not in (0, 3):
         raise RuntimeError(printed)
     return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, printed
 
@@ -38,8 +40,8 @@ def _run(folder, program, *arguments):
 def imports(folder):
     """What our packages add to importing Cobaya."""
     code = (
-        "import cobaya.run, time; start = time.perf_counter(); import cmemu_likelihoods, "
-        "cobaya_cmemu as c; "
+        "import cobaya.run, time; start = time.perf_counter(); "
+        "from cmemu_likelihoods import *; import cobaya_cmemu as c; "
         "c.FastCosmology, c.CambCosmology, c.Concentration, c.MassFunction; "
         "print(time.perf_counter() - start)"
     )
@@ -125,6 +127,24 @@ def large_surveys(folder):
         yield f"{size:,} detections: {'; '.join(parts)}"
 
 
+def many_lenses(folder):
+    """`cmemu report` on 10,000 lenses, each with ten radii."""
+    size, arcmin = 10_000, np.geomspace(2, 14, 10)
+    z, mass = RNG.uniform(0.2, 0.6, size), 10 ** RNG.uniform(14, 15, size)
+    halo = mass[:, None], 4.0, z[:, None], (cosmo := Cosmology.emulated(**FIDUCIAL))
+    radius = np.radians(arcmin / 60) * cosmo.angular_diameter_distance(z)[:, None]
+    shear = RNG.normal(nfw.reduced_shear(radius, *halo, 1.2), 0.01).ravel()
+    names, radii = np.arange(size), np.tile(arcmin, size)
+    lenses = {"name": names, "z": z, "mass": mass, "mass_err": 0.2 * mass}
+    profiles = {"name": names.repeat(10), "radius": radii, "shear": shear, "shear_err": 0.01}
+    options = {"radius_unit": "arcmin", "z_source": 1.2, "mdef": "200c", "mass_unit": "Msun"}
+    options["catalogue"] = models.write_csv(folder / "lenses.csv", **lenses)
+    options["profiles"] = models.write_csv(folder / "shear.csv", **profiles)
+    info = models.info("ClusterShear", options | {"eddington_corrected": True})
+    yaml_dump_file(str(folder / "run.yaml"), info)
+    yield "{:.0f} s, {:.0f} MB".format(*_run(folder, "cmemu", "report", "run.yaml"))
+
+
 def _flat(**ranges):
     return {name: {"prior": {"min": low, "max": high}} for name, (low, high) in ranges.items()}
 
@@ -153,4 +173,4 @@ def plain_files(folder):
         yield f"{name}: {_to_convergence(folder, info, (1,))}"
 
 
-SECTIONS = [imports, command_line, examples, plain_files, large_surveys]
+SECTIONS = [imports, command_line, examples, plain_files, large_surveys, many_lenses]

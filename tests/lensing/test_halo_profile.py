@@ -11,7 +11,7 @@ from scipy.integrate import quad
 
 from cobaya_cmemu import InputError
 from cobaya_cmemu.concentration.mass_definitions import mass_definition
-from cobaya_cmemu.lensing.goodness import check_lenses
+from cobaya_cmemu.lensing.goodness import summarise
 from cobaya_cmemu.lensing.halo import projected
 from cobaya_cmemu.lensing.halo_profile import HaloProfile
 from cobaya_cmemu.lensing.miscentring import Miscentring
@@ -201,10 +201,10 @@ def test_a_fit_finds_the_mass_and_concentration_of_einasto_haloes(cosmo, stack):
 
 def test_the_checks_use_the_profile(cosmo, stack):
     points = [ShearPoint(cosmo, OFFSET)]
-    check = check_lenses(stack, points)
-    assert check.chi2 < 0.05
-    assert np.exp(check.alone.ln_mass) == pytest.approx(MASS, rel=3e-3)
-    assert check_lenses(replace(stack, halo_profile=Nfw()), points).chi2 > 30
+    (row,) = summarise(stack, points).clusters
+    assert row["chi2"] < 0.05
+    assert 10 ** row["log10M_lensing"] == pytest.approx(MASS, rel=3e-3)
+    assert summarise(replace(stack, halo_profile=Nfw()), points).clusters[0]["chi2"] > 30
 
 
 def test_mocks_use_the_profile(cosmo, stack):

@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from .arrays import LN_ROOT_TWO_PI, Array, ln_sum
+from ..errors import OutOfRange
+from ..numerics.arrays import LN_ROOT_TWO_PI, Array, ln_sum
 
 _COUNT = 9
 _NODES, _FINE = chebyshev.chebpts1(_COUNT), np.linspace(-1, 1, 501)
@@ -91,8 +92,10 @@ def marginalise_smooth(
         covariance = vectors / values @ vectors.T
         shift = covariance @ slope
         ln_total = ln_f[0] + slope @ shift / 2 + np.log(axes.diagonal() / np.sqrt(values)).sum()
-        centre = centre + axes @ shift.clip(-_REACH, _REACH)
+        # However narrow the posterior is, a move may be as long as the prior's sd.
+        longest = np.maximum(_REACH, 1 / axes.diagonal())
+        centre = centre + axes @ shift.clip(-longest, longest)
         axes = np.linalg.cholesky(axes @ covariance @ axes.T)
         if shift @ shift < _NEAR**2 and np.abs(np.log(values)).max() < 1:
-            break
-    return float(ln_total), Stencil(centre, axes)
+            return float(ln_total), Stencil(centre, axes)
+    raise OutOfRange("The integral over the shared errors did not settle, so far off is the model.")
