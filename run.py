@@ -50,7 +50,7 @@ def main(job=str(ROOT / "yaml/largest_clusters.yaml"), *arguments):
     """Install what a job needs, and run it."""
     if job == "test":
         install("test,mpi" if shutil.which("mpirun") else "test")
-        call(BIN / "pytest", "-n", "2", *arguments, OMP_NUM_THREADS="1")
+        call(BIN / "pytest", "-n", "2", "--dist", "worksteal", *arguments, OMP_NUM_THREADS="1")
     elif job == "lint":
         install("lint")
         call(BIN / "ruff", "check", ".")

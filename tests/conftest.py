@@ -1,3 +1,5 @@
+import logging
+
 import pytest
 from hypothesis import settings
 
@@ -19,3 +21,11 @@ def in_tmp(tmp_path, monkeypatch):
     """Work in an empty folder."""
     monkeypatch.chdir(tmp_path)
     return tmp_path
+
+
+@pytest.fixture(autouse=True)
+def _forget_log_handlers():
+    """Cobaya's handler would go on writing to the captured output of a test that is over."""
+    before = list(logging.root.handlers)
+    yield
+    logging.root.handlers[:] = [each for each in logging.root.handlers if each in before]

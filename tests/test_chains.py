@@ -53,6 +53,8 @@ def short(blocks, samples):
 def test_every_example_is_tested():
     assert {path.stem for path in ROOT.glob("yaml/*.yaml")} == {
         "forecast",
+        "desi_w0wa",
+        "early_galaxies",
         "planck_spt",
         "largest_clusters",
         "spt_detections",
@@ -73,6 +75,7 @@ def test_every_example_is_tested():
     "name",
     [
         "largest_clusters",
+        "early_galaxies",
         "spt_fnl_w",
         "clash_concentrations",
         "spt_shear",

@@ -69,14 +69,13 @@ def test_the_library_needs_no_sampler_or_optional_dependency():
 
 
 def test_a_chain_imports_no_training_code_and_likelihoods_no_theories():
-    theories = {
-        name for name in loaded_after("import cmemu_likelihoods") if "cmemu.theories." in name
-    }
+    loaded = loaded_after("from cmemu_likelihoods import *")
+    theories = {name for name in loaded if "cmemu.theories." in name}
     bases = ("component", "data_component", "run", "versions")
     assert theories == {f"cobaya_cmemu.theories.{name}" for name in bases}
     loaded = loaded_after(
-        "import cmemu_likelihoods, cobaya_cmemu as c; c.FastCosmology, c.CambCosmology, "
-        "c.Concentration, c.MassFunction"
+        "from cmemu_likelihoods import *; import cobaya_cmemu as c; c.FastCosmology, "
+        "c.CambCosmology, c.Concentration, c.MassFunction"
     )
     assert not {"cobaya_cmemu.training", "colossus", "camb", "matplotlib"} & loaded
 

@@ -1,21 +1,16 @@
 """Options that several commands share."""
 
 import argparse
+import math
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NoReturn, TypeAlias, TypeVar
 
-from ..cosmology.parameters import PARAMETER_NAMES, Parameters
 from ..errors import InputError
 
-Commands: TypeAlias = "argparse._SubParsersAction[Parser]"
-"""The subcommands of `cmemu`."""
 _ParserOrGroup: TypeAlias = argparse._ActionsContainer
 _Value = TypeVar("_Value")
-
-# Planck 2018 (TT,TE,EE+lowE+lensing): colossus's planck18-only, less 0.06 eV of neutrinos.
-_PLANCK = Parameters(H0=67.36, ombh2=0.02237, omch2=0.1200, ns=0.9649, sigma8=0.8111)
 
 
 class Parser(argparse.ArgumentParser):
@@ -28,35 +23,6 @@ class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         """Print a mistake in one line, and exit with status 2."""
         self.exit(2, f"{self.prog}: error: {message}. See `{self.prog} --help`.\n")
-
-
-def add_command(
-    commands: Commands, name: str, run: Callable[[argparse.Namespace], None], example: str
-) -> Parser:
-    """Add a subcommand with the option --force, whose help is the docstring of `run`."""
-    summary = str(run.__doc__).partition("\n")[0].replace("%", "%%")
-    parser = commands.add_parser(
-        name, help=summary, description=run.__doc__, epilog=f"Example: cmemu {name} {example}"
-    )
-    parser.add_argument(
-        "-f", "--force", action="store_true", help="overwrite existing output files"
-    )
-    parser.set_defaults(run=run)
-    return parser
-
-
-def add_cosmology(parser: Parser) -> None:
-    """Add an option for each cosmological parameter, with Planck 2018 as the default."""
-    group = parser.add_argument_group(
-        "cosmology", "Flat, under CAMB's names. The default is Planck 2018."
-    )
-    for name in PARAMETER_NAMES:
-        add_option(group, f"--{name}", getattr(_PLANCK, name), "X")
-
-
-def parameters_from(arguments: argparse.Namespace) -> dict[str, float]:
-    """Collect the options of `add_cosmology`, as arguments for `Cosmology.emulated`."""
-    return {name: getattr(arguments, name) for name in PARAMETER_NAMES}
 
 
 def add_list(parser: _ParserOrGroup, flag: str, metavar: str, text: str) -> None:
@@ -99,3 +65,11 @@ def assignments(items: Sequence[str], convert: Callable[[str], _Value]) -> dict[
 def columns_from(arguments: argparse.Namespace) -> dict[str, str | list[str]]:
     """Collect the values of --column, as the keyword `columns` of `read_table`."""
     return assignments(arguments.column, lambda names: names.split(",") if "," in names else names)
+
+
+def low_to_high(text: str) -> tuple[float, float]:
+    """Read a range of the form LOW:HIGH."""
+    low, high = map(float, text.split(":"))
+    if not -math.inf < low < high < math.inf:
+        raise ValueError(text)
+    return low, high

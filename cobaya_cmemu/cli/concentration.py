@@ -13,7 +13,8 @@ from ..cosmology.standard import emulated_or_camb
 from ..errors import OutOfRange
 from ..files import free_path
 from ..numerics.arrays import Array
-from .arguments import Commands, add_command, add_cosmology, add_option, parameters_from
+from .arguments import Parser, add_option
+from .cosmology import add_cosmology, parameters_from
 from .output import free_picture, print_table, write_picture, write_table
 
 if TYPE_CHECKING:
@@ -37,19 +38,14 @@ def _figure(
     from ..figures.canvas import panels
 
     figure, axes = panels(len(z), 3, (4.5, 3.6), sharey=True)
-    mdef = mass_definition(arguments.mdef).name
+    mdef = rf"\mathrm{{{mass_definition(arguments.mdef).name}}}"
     for row, ax in enumerate(axes):
         mean, error = columns["c"][row], columns["error"][row]
-        lines = ax.plot(mass, mean, "k.-", linewidth=2)
+        lines = ax.semilogx(mass, mean, "k.-", linewidth=2)
         ax.fill_between(mass, mean - error, mean + error, color="k", alpha=0.12)
         for model in arguments.compare:
             lines += ax.plot(mass, columns[model][row], ".--", markersize=3)
-        ax.set(
-            xscale="log",
-            xlabel=rf"$M_\mathrm{{{mdef}}}\ [M_\odot]$",
-            ylabel=rf"$c_\mathrm{{{mdef}}}$",
-            title=f"z = {z[row, 0]:g}",
-        )
+        ax.set(xlabel=rf"$M_{mdef}\ [M_\odot]$", ylabel=f"$c_{mdef}$", title=f"z = {z[row, 0]:g}")
     for text in axes[-1].legend(lines, [arguments.model, *arguments.compare]).get_texts():
         text.set_parse_math(False)
     return figure
@@ -82,9 +78,9 @@ def run(arguments: argparse.Namespace) -> None:
         print_table(rows)
 
 
-def add_commands(commands: Commands) -> None:
-    """Add `cmemu concentration`."""
-    parser = add_command(commands, "concentration", run, "--mass 1e14 1e15 --z 0 0.5 --mdef 500c")
+def add_options(parser: Parser) -> None:
+    """Add the options of this command."""
+    parser.epilog = "Example: cmemu concentration --mass 1e14 1e15 --z 0 0.5 --mdef 500c"
     parser.add_argument(
         "--mass", type=float, nargs="+", metavar="MSUN", help="by default 1e12 to 3e15"
     )

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..errors import one_of
 from ..files import free_path, replacing
-from .arguments import Commands, add_command
+from .arguments import Parser
 from .output import report
 
 
@@ -34,8 +34,8 @@ def run(arguments: argparse.Namespace) -> None:
     report(path)
 
 
-def add_commands(commands: Commands) -> None:
-    """Add `cmemu example`."""
-    parser = add_command(commands, "example", run, "largest_clusters")
+def add_options(parser: Parser) -> None:
+    """Add the options of this command."""
+    parser.epilog = "Example: cmemu example largest_clusters"
     parser.add_argument("name", nargs="?", help="which example; leave it out to list them")
     parser.add_argument("-o", "--output", metavar="FILE", help="by default NAME.yaml")

@@ -3,7 +3,8 @@
 import argparse
 from pathlib import Path
 
-from .arguments import Commands, add_command, add_list, add_option, assignments
+from .. import runs
+from .arguments import Parser, add_list, add_option, assignments
 from .output import report
 
 
@@ -15,17 +16,15 @@ def run(arguments: argparse.Namespace) -> None:
     of the YAML file that reads them. Real data are never replaced, and others, such as BAO, are
     kept.
     """
-    from .. import runs
-
     truth = assignments(arguments.at, float)
     drawn = runs.mock(arguments.file, arguments.seed, truth, arguments.output, arguments.force)
     for path in drawn.files:
         report(path)
 
 
-def add_commands(commands: Commands) -> None:
-    """Add `mock` to argparse's `commands`."""
-    parser = add_command(commands, "mock", run, "forecast.yaml --seed 2 --at f_NL=100")
+def add_options(parser: Parser) -> None:
+    """Add the options of this command."""
+    parser.epilog = "Example: cmemu mock forecast.yaml --seed 2 --at f_NL=100"
     parser.add_argument("file", type=Path, help="the YAML file of a run")
     add_option(parser, "--seed", 0, text="of the random numbers")
     add_list(parser, "--at", "NAME=VALUE", "the true value of a sampled parameter")

@@ -5,18 +5,17 @@ import math
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import cast
+
+from matplotlib.figure import Figure
 
 from ..checks import Row
 from ..errors import InputError
 from ..files import free_path
-from .arguments import Commands, Parser, add_command, add_option
+from ..runs import Chain
+from ..runs.inputs import file_word
+from .arguments import Parser, add_option
 from .output import free_picture, print_table, write_picture, write_table
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-    from ..runs import Chain
 
 
 def _rounded(row: Row) -> Row:
@@ -34,9 +33,7 @@ def _rounded(row: Row) -> Row:
     return shown | {"sd / prior sd": ratio and f"{ratio:.2f}"}
 
 
-def pictures(
-    chain: "Chain", path: Path, names: Sequence[str] | None = None
-) -> dict[Path, "Figure"]:
+def pictures(chain: Chain, path: Path, names: Sequence[str] | None = None) -> dict[Path, Figure]:
     """Draw a chain's triangle for this `path`, and beside it any surveys' largest clusters."""
     figures = {path: chain.triangle(names)}
     try:
@@ -48,7 +45,7 @@ def pictures(
     return figures
 
 
-def print_limits(chain: "Chain", names: Sequence[str] | None = None) -> list[Row]:
+def print_limits(chain: Chain, names: Sequence[str] | None = None) -> list[Row]:
     """Print a chain's limits on some parameters, with any warnings, and return them."""
     rows = chain.limits(names)
     print_table(shown := [_rounded(row) for row in rows])
@@ -79,9 +76,6 @@ def run(arguments: argparse.Namespace) -> None:
     `sd / prior sd` shows how much the data narrowed each prior: 1 means not at all.
     `cut by prior` names any edge of the prior, or of a model's range, that the posterior reaches.
     """
-    from ..runs import Chain
-    from ..runs.inputs import file_word
-
     chain = Chain.open(arguments.chain, arguments.burn_in)
     chain.record()
     picture = free_picture(arguments.output or chain.picture, arguments.force)
@@ -98,9 +92,9 @@ def run(arguments: argparse.Namespace) -> None:
         write_picture(figure, path)
 
 
-def add_commands(commands: Commands) -> None:
-    """Add `plot` to argparse's `commands`."""
-    parser = add_command(commands, "plot", run, "chains/largest_clusters --fit")
+def add_options(parser: Parser) -> None:
+    """Add the options of this command."""
+    parser.epilog = "Example: cmemu plot chains/largest_clusters --fit"
     parser.add_argument("chain", help="the `output` of the run, or its YAML file")
     parser.add_argument(
         "-p", "--params", nargs="+", metavar="NAME", help="by default, those that the data measure"

@@ -10,9 +10,8 @@ import numpy as np
 
 from .. import extremes
 from ..checks import Cell, as_rows
-from ..cosmology import Z_MAX, Cosmology
-from ..cosmology.parameters import PARAMETER_NAMES
-from ..cosmology.standard import emulated_or_camb, fiducial_cosmology
+from ..cosmology import Z_MAX
+from ..cosmology.standard import emulated_or_camb
 from ..errors import InputError, OutOfRange, count, positive
 from ..extremes.rarity import rarest_first
 from ..files import free_path
@@ -21,17 +20,10 @@ from ..io.columns import Columns
 from ..mass_function import MassFunctionModel
 from ..mass_function.multiplicity import DEFAULT_FIT, MULTIPLICITIES
 from ..mass_function.non_gaussianity import CORRECTIONS, floor_notice
-from ..observables.catalogue import Catalogue
+from ..observables.catalogue import STELLAR, Catalogue
 from ..observables.conventions import MassConventions
-from .arguments import (
-    Commands,
-    add_column,
-    add_command,
-    add_cosmology,
-    add_option,
-    columns_from,
-    parameters_from,
-)
+from .arguments import Parser, add_column, add_option, columns_from
+from .cosmology import add_cosmology, parameters_from
 from .output import free_picture, print_table, write_picture, write_table
 
 MAX_CLUSTERS = 100_000
@@ -102,22 +94,18 @@ def run(arguments: argparse.Namespace) -> None:
             f"There are more than {MAX_CLUSTERS} clusters. Keep the large ones with --select."
         )
     parameters = parameters_from(arguments)
-    make_cosmology = Cosmology.from_camb if arguments.z_max > Z_MAX else emulated_or_camb
-    cosmo = make_cosmology(**parameters)
-    fiducial = fiducial_cosmology()
-    reached = (
-        clusters.z.max() <= Z_MAX and clusters.mass(fiducial.h).min() >= fiducial.mass_range[0]
-    )
-    if arguments.eddington_corrected and not reached:
-        fiducial = Cosmology.from_camb(**{key: getattr(fiducial, key) for key in PARAMETER_NAMES})
+    cosmo = emulated_or_camb(**parameters)
     conventions = MassConventions(
         bool(arguments.eddington_corrected),
-        fiducial,
         intrinsic_scatter=arguments.intrinsic_scatter,
         fitted_model=arguments.model,
     )
     keys = ("area_deg2", "z_min", "z_max", "f_NL", "f_NL_running", "model", "non_gaussianity")
     options = {key: getattr(arguments, key) for key in keys}
+    if (STELLAR in clusters.mdef) != (arguments.stellar_fraction is not None):
+        raise InputError("Galaxies need both --mdef stellar and --stellar-fraction.")
+    if arguments.stellar_fraction is not None:
+        options["stellar_fraction"] = arguments.stellar_fraction
     clusters, results = rarest_first(
         cosmo, clusters, conventions, mass_bias=arguments.mass_bias, top=top, **options
     )
@@ -140,27 +128,32 @@ def run(arguments: argparse.Namespace) -> None:
             {k: None if v in (math.inf, -math.inf) else v for k, v in row.items()} for row in rows
         ]
         print(json.dumps({"cosmology": parameters, **options, "clusters": finite}, indent=1))
-    elif not table:
-        print_table(rows)
+    else:
+        values = ", ".join(f"{name} = {value:g}" for name, value in parameters.items())
+        search = "{area_deg2:.6g} square degrees, from z = {z_min:g} to {z_max:g}".format(**options)
+        print(f"The search covers {search}. The cosmology has {values}.", file=sys.stderr)
+        if not table:
+            print_table(rows)
     if table:
         write_table(rows, table)
     if picture:
         write_picture(figure, picture)
 
 
-def add_commands(commands: Commands) -> None:
-    """Add `cmemu rareness`."""
-    example = "--mass 2.16e15 --mass-err 3.2e14 --z 0.87 --mdef 200m --area 755"
-    parser = add_command(commands, "rareness", run, example)
+def add_options(parser: Parser) -> None:
+    """Add the options of this command."""
+    parser.epilog = "Example: cmemu rareness --mass 2e15 --mass-err 3e14 --z 0.87 --mdef 200m"
     clusters = parser.add_argument_group("the clusters")
     clusters.add_argument("table", nargs="?", help="with the columns name, z, mass and mass_err")
     clusters.add_argument("--mass", type=float, help="of one cluster")
     clusters.add_argument("--mass-err", type=float, help="its error, in the same unit")
     clusters.add_argument("--z", type=float, help="its redshift")
     clusters.add_argument("--name", default="cluster", help="its name")
-    clusters.add_argument("--mdef", help="200c, 500c, 200m, vir, ...; no default")
+    clusters.add_argument("--mdef", help="200c, 500c, 200m, vir, ..., or stellar; no default")
     clusters.add_argument(
-        "--mass-unit", metavar="UNIT", help='as in "1e14 Msun/h70"; Msun for one cluster'
+        "--mass-unit",
+        metavar="UNIT",
+        help='as in "1e14 Msun/h70" or "log10(Msun)"; Msun for one cluster',
     )
     clusters.add_argument(
         "--eddington-corrected",
@@ -169,6 +162,9 @@ def add_commands(commands: Commands) -> None:
     )
     add_option(clusters, "--mass-bias", 1.0, "B", "listed mass over true mass")
     add_option(clusters, "--intrinsic-scatter", 0.0, "S", "in ln M, added to the errors")
+    clusters.add_argument(
+        "--stellar-fraction", type=float, metavar="X", help="of the baryons, for galaxies"
+    )
     add_column(clusters)
     clusters.add_argument(
         "--select", metavar="ROWS", help='as in "z > 0.25 and not (merger or SNR < 5)"'
@@ -178,7 +174,7 @@ def add_commands(commands: Commands) -> None:
     )
     add_option(search, "--area", extremes.FULL_SKY, "DEG2", "by default, all sky", dest="area_deg2")
     add_option(search, "--z-min", 0.0)
-    add_option(search, "--z-max", Z_MAX, text="above 3, CAMB is run and masses must be vir")
+    add_option(search, "--z-max", Z_MAX, text="up to 20; above 3, masses must be vir or stellar")
     theory = parser.add_argument_group("the mass function")
     add_option(theory, "--f-nl --f_NL", 0.0, "X", dest="f_NL")
     add_option(

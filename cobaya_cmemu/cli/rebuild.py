@@ -7,7 +7,8 @@ from ..concentration.stacked import INDIVIDUAL_FILE, QUADRATIC_FILE
 from ..concentration.trained import COYOTE_FILE
 from ..cosmology.spectrum_emulator import FILE as SPECTRUM_FILE
 from ..files import free_path, replacing
-from .arguments import Commands, add_command, add_option
+from ..training import coyote, dark_quest, spectrum, stacked
+from .arguments import Parser, add_option
 from .output import report
 
 
@@ -17,8 +18,6 @@ def run(arguments: argparse.Namespace) -> None:
     Each part builds on the installed copy of the one before it.
     `concentration` needs the dark_emulator package.
     """
-    from ..training import coyote, dark_quest, spectrum, stacked
-
     shipped = {
         "spectrum": [SPECTRUM_FILE],
         "concentration": [stacked.MEASUREMENTS_FILE, QUADRATIC_FILE, INDIVIDUAL_FILE],
@@ -38,9 +37,9 @@ def run(arguments: argparse.Namespace) -> None:
         report(path)
 
 
-def add_commands(commands: Commands) -> None:
-    """Add `cmemu rebuild`."""
-    parser = add_command(commands, "rebuild", run, "concentration -o cobaya_cmemu/data --force")
+def add_options(parser: Parser) -> None:
+    """Add the options of this command."""
+    parser.epilog = "Example: cmemu rebuild concentration -o cobaya_cmemu/data --force"
     parser.add_argument("part", choices=("spectrum", "concentration", "coyote"), help="which data")
     add_option(parser, "-o --output", Path("build/data"), "FOLDER", "for the new files")
     add_option(parser, "--cache", Path("build/camb"), "FOLDER", "for CAMB's runs")

@@ -3,7 +3,9 @@
 import argparse
 
 from ..files import free_path
-from .arguments import Commands, add_command, add_list, add_option, assignments
+from ..runs import Chain, report
+from ..runs.inputs import file_word
+from .arguments import Parser, add_list, add_option, assignments
 from .output import free_picture, print_table, write_picture, write_table
 from .plot import add_burn_in
 
@@ -16,10 +18,7 @@ def run(arguments: argparse.Namespace) -> None:
     It uses the run's chain or its minimum. If there is neither, it uses the centre of each
     parameter's `ref`. The verdict allows for the number of tests.
     """
-    from ..runs.inputs import file_word
-    from ..runs.reports import report, stored_by
-
-    stem = arguments.output or stored_by(arguments.file).path("report")
+    stem = arguments.output or Chain.open(arguments.file).path("report")
     summary = free_path(f"{stem}.csv", arguments.force)
     at = assignments(arguments.at, float)
     found = report(arguments.file, at, arguments.samples, arguments.burn_in)
@@ -38,9 +37,9 @@ def run(arguments: argparse.Namespace) -> None:
     print(f"\n{found.verdict}")
 
 
-def add_commands(commands: Commands) -> None:
-    """Add `report` to argparse's `commands`."""
-    parser = add_command(commands, "report", run, "spt_detections.yaml")
+def add_options(parser: Parser) -> None:
+    """Add the options of this command."""
+    parser.epilog = "Example: cmemu report spt_detections.yaml"
     parser.add_argument("file", help="the YAML file of a run, or its `output`")
     add_list(parser, "--at", "NAME=VALUE", "judge this one point, and not the chain")
     parser.add_argument("-o", "--output", metavar="PREFIX", help="by default OUTPUT.report")

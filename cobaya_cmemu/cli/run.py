@@ -6,7 +6,12 @@ import math
 import sys
 import time
 
-from .arguments import Commands, add_command
+from cobaya import mpi
+from cobaya.log import logger_setup
+
+from .. import runs
+from ..runs.inputs import ours, quietly, read_run
+from .arguments import Parser
 from .output import write_picture
 from .plot import pictures, print_limits
 
@@ -35,20 +40,15 @@ class _Progress(logging.Filter):
         return record.levelno >= logging.WARNING or text.startswith(milestones)
 
 
-def run(arguments: argparse.Namespace) -> None:
+def run(arguments: argparse.Namespace) -> int:
     """Fetch the data that a YAML file needs, sample or resume it, plot it, and judge its fit.
 
     Data go to Cobaya's packages path or, if there is none, to the folder `packages`.
     The chain tunes itself. Under mpirun, each process runs a chain.
     With --force the chain starts again. A file with a line `mock: {seed: 1}` gets any missing
     catalogue from `cmemu mock` first, and with --force a new one.
+    The exit status is 3 if the chain has not converged.
     """
-    from cobaya import mpi
-    from cobaya.log import logger_setup
-
-    from .. import runs
-    from ..runs.inputs import ours, quietly, read_run
-
     logger_setup()
     progress, handlers = _Progress(), list(logging.root.handlers)
     for handler in () if arguments.verbose else handlers:
@@ -59,14 +59,14 @@ def run(arguments: argparse.Namespace) -> None:
         for handler in handlers:
             handler.removeFilter(progress)
     if not mpi.is_main_process():
-        return
+        return 0
     # From here on the other processes are done, so Cobaya must not wait for them.
     mpi.set_mpi_disabled(mpi.more_than_one_process() or mpi.is_disabled())
     with quietly():
         samplers = read_run(arguments.file).get("sampler") or ()
     if {"minimize", "evaluate"} & set(samplers):
         print(f"There is no chain to plot. To see the fit: cmemu report {chain.prefix}")
-        return
+        return 0
     figures = pictures(chain, chain.picture)
     print_limits(chain)
     for path, figure in figures.items():
@@ -74,10 +74,11 @@ def run(arguments: argparse.Namespace) -> None:
     if ours(chain.model, required=False):
         verdict = runs.report(chain, samples=_SAMPLES_FOR_VERDICT).verdict
         print(f"{verdict} For every test: cmemu report {chain.prefix}")
+    return 0 if chain.converged else 3
 
 
-def add_commands(commands: Commands) -> None:
-    """Add `run` to argparse's `commands`."""
-    parser = add_command(commands, "run", run, "largest_clusters.yaml")
+def add_options(parser: Parser) -> None:
+    """Add the options of this command."""
+    parser.epilog = "Example: cmemu run largest_clusters.yaml"
     parser.add_argument("file", help="a YAML file for Cobaya")
     parser.add_argument("-v", "--verbose", action="store_true", help="show all of Cobaya's log")

@@ -1,4 +1,4 @@
-"""`cmemu train` and `cmemu design`."""
+"""`cmemu train`."""
 
 import argparse
 from collections.abc import Collection, Mapping
@@ -9,28 +9,23 @@ from typing import Any
 import numpy as np
 
 from ..checks import as_rows
-from ..errors import InputError, Range, count, one_of, positive
+from ..errors import InputError, count, one_of, positive
 from ..files import checksum, free_path
+from ..training.concentration import PARAMETERS, TrainingSet
+from ..training.simulations import SimulationFiles
 from .arguments import (
-    Commands,
+    Parser,
     add_column,
-    add_command,
     add_list,
     add_option,
     assignments,
     columns_from,
+    low_to_high,
 )
-from .output import print_table, report, write_table
+from .output import print_table, report
 
 # Each model that is left out costs a whole training, so a large design is only sampled.
 _MAX_LEFT_OUT = 50
-
-
-def _range(text: str) -> Range:
-    low, high = map(float, text.split(":"))
-    if not -np.inf < low < high < np.inf:
-        raise ValueError(text)
-    return low, high
 
 
 def _require_options(arguments: argparse.Namespace) -> None:
@@ -45,21 +40,18 @@ def _require_options(arguments: argparse.Namespace) -> None:
         )
 
 
-def train(arguments: argparse.Namespace) -> None:
+def run(arguments: argparse.Namespace) -> None:
     """Train a c(M) emulator on your own simulations, for `model: FILE`.
 
     Each row of the table names its model, and gives that model's parameters unless a second
     table does. They are H0 or h, ombh2, omch2 or ommh2 or omegam, ns and sigma8, and
     optionally w, wa and mnu. One model alone gives a fixed c(M, z).
     """
-    from ..training.concentration import PARAMETERS, TrainingSet
-    from ..training.simulations import SimulationFiles
-
     path = free_path(arguments.output, arguments.force)
     given: dict[str, Any] = vars(arguments) | {
         "columns": columns_from(arguments),
         "fixed": assignments(arguments.fixed, float),
-        "ranges": assignments(arguments.range, _range),
+        "ranges": assignments(arguments.range, low_to_high),
     }
 
     def options_of(kind: type[SimulationFiles | TrainingSet]) -> dict[str, Any]:
@@ -102,24 +94,9 @@ def train(arguments: argparse.Namespace) -> None:
         print_table(as_rows(columns))
 
 
-def design(arguments: argparse.Namespace) -> None:
-    """Choose cosmologies to simulate, as a symmetric Latin hypercube."""
-    from ..training.design import symmetric_latin_hypercube
-
-    path = free_path(arguments.output, arguments.force)
-    ranges = assignments(arguments.ranges, _range)
-    low, high = np.transpose(list(ranges.values()))
-    in_unit_cube = symmetric_latin_hypercube(arguments.size, len(ranges), seed=arguments.seed)
-    points = (low + (high - low) * in_unit_cube).round(10)
-    names = [f"M{number:03}" for number in range(1, len(points) + 1)]
-    write_table(as_rows({"model": names} | dict(zip(ranges, points.T.tolist(), strict=True))), path)
-
-
-def add_commands(commands: Commands) -> None:
-    """Add `cmemu train` and `cmemu design`."""
-    parser = add_command(
-        commands, "train", train, "measurements.csv --cosmologies design.csv -o mine.npz"
-    )
+def add_options(parser: Parser) -> None:
+    """Add the options of this command."""
+    parser.epilog = "Example: cmemu train measurements.csv --cosmologies design.csv -o mine.npz"
     parser.add_argument("measurements", nargs="+", help="one or more tables")
     parser.add_argument(
         "-o", "--output", required=True, type=Path, metavar="FILE", help="the emulator to write"
@@ -149,7 +126,7 @@ def add_commands(commands: Commands) -> None:
     data.add_argument(
         "--mass-unit",
         metavar="UNIT",
-        help="Msun or Msun/h, with any factor; by default the file's, or Msun",
+        help="Msun or Msun/h, with any factor; by default the file's or, except for haloes, Msun",
     )
     data.add_argument(
         "--radius-unit",
@@ -174,11 +151,3 @@ def add_commands(commands: Commands) -> None:
         default=True,
         help="report the errors (on)",
     )
-
-    parser = add_command(commands, "design", design, "37 sigma8=0.6:0.9 w=-1.3:-0.7 -o design.csv")
-    parser.add_argument("size", type=int, help="how many models")
-    parser.add_argument("ranges", nargs="+", metavar="NAME=LOW:HIGH", help="one for each parameter")
-    parser.add_argument(
-        "-o", "--output", required=True, metavar="FILE", help="the CSV file to write"
-    )
-    add_option(parser, "--seed", 0)

@@ -1,7 +1,7 @@
 """What all the figures share."""
 
 import math
-from typing import Any
+from typing import Any, cast
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -21,3 +21,10 @@ def panels(
     for spare in axes[count:]:
         spare.remove()
     return figure, axes[:count]
+
+
+def labelled(ax: Axes, xlabel: str, ylabel: str, title: str, **settings: object) -> Figure:
+    """Give the only axes of a figure their labels and a legend, and return that figure."""
+    ax.set(xlabel=xlabel, ylabel=ylabel, title=title, **settings)
+    ax.legend(fontsize="small")
+    return cast(Figure, ax.figure)

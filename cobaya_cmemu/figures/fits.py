@@ -1,6 +1,6 @@
 """A likelihood's data, with its model drawn over them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import islice
 
 import numpy as np
@@ -16,6 +16,7 @@ from ..numerics.arrays import Array
 from ..observables.true_masses import SurveyPoint
 from ..surveys.counts import CountsLikelihood
 from ..surveys.follow_up import FollowUpLikelihood
+from ..theories.data_component import DataComponent
 from .canvas import panels
 
 MAX_PANELS = 48
@@ -104,10 +105,12 @@ def follow_up(likelihood: FollowUpLikelihood, points: Sequence[SurveyPoint]) -> 
     return figure
 
 
-def concentrations(likelihood: ConcentrationLikelihood, point: ConcentrationPoint) -> Figure:
-    """Draw a `likelihood`'s data, and the relation at their median z."""
+def concentrations(
+    likelihood: ConcentrationLikelihood, points: Sequence[ConcentrationPoint]
+) -> Figure:
+    """Draw a `likelihood`'s data, and the relation at their median z, at the first point."""
     clusters, (figure, (ax,)) = likelihood.clusters, _grid(1)
-    relation, c_bias, c_scatter, *powers = point
+    relation, c_bias, c_scatter, *powers = points[0]
     scatter = likelihood.scatter(relation, c_scatter)
     mass, z, mdef = clusters.mass(relation.cosmo.h), np.median(clusters.z), clusters.mdef[0]
     grid = np.geomspace(mass.min() / 1.5, mass.max() * 1.5, 40)
@@ -125,9 +128,9 @@ def concentrations(likelihood: ConcentrationLikelihood, point: ConcentrationPoin
     return figure
 
 
-def shear(likelihood: ShearLikelihood, point: ShearPoint) -> Figure:
-    """Draw a `likelihood`'s profiles, with their posterior mean haloes at one point."""
-    units = likelihood.units
+def shear(likelihood: ShearLikelihood, points: Sequence[ShearPoint]) -> Figure:
+    """Draw a `likelihood`'s profiles, with their posterior mean haloes at the first point."""
+    units, point = likelihood.units, points[0]
     found, profiles = likelihood.fit(*point).posteriors, likelihood.profiles.profiles
     model = likelihood.lenses(point.cosmo, point.parameters)
     mean = likelihood.mean_concentration(*point[:3])
@@ -144,3 +147,11 @@ def shear(likelihood: ShearLikelihood, point: ShearPoint) -> Figure:
         labels = {"xlabel": f"radius [{units.radius}]", "ylabel": units.signal}
         _logarithmic(ax, profile.name, radius, yscale=scale, **labels)
     return figure
+
+
+def draw(component: DataComponent, points: Sequence[object]) -> Figure:
+    """Draw a Cobaya likelihood's data, with its model at some points of a chain."""
+    kinds: dict[type, Callable[..., Figure]] = {CountsLikelihood: counts, ShearLikelihood: shear}
+    kinds |= {FollowUpLikelihood: follow_up, ConcentrationLikelihood: concentrations}
+    kind = next(each for each in kinds if isinstance(component.likelihood, each))
+    return kinds[kind](component.likelihood, points)

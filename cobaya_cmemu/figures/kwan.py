@@ -14,7 +14,7 @@ from ..files import FilePath
 from ..numerics.arrays import Array
 from ..training import coyote
 from ..training.comparison import compare
-from .canvas import C_200C, MASS_200C, panels
+from .canvas import C_200C, MASS_200C, labelled, panels
 
 MASS = np.geomspace(*coyote.MASS_RANGE, 40)
 _REDSHIFT_COLOURS = {0.0: "C0", 1.0: "C3"}
@@ -57,9 +57,7 @@ def design_relations() -> Figure:
         ax.text(0.95, 0.85, model, transform=ax.transAxes, ha="right")
     figure.supxlabel(MASS_200C)
     figure.supylabel(C_200C)
-    figure.suptitle(
-        "Reconstructed relations (points) and their power laws, at z = 0 (upper) and z = 1"
-    )
+    figure.suptitle("Reconstructed relations (points) and power laws, at z = 0 (upper) and z = 1")
     return figure
 
 
@@ -81,7 +79,7 @@ def principal_components() -> Figure:
 def control_model() -> Figure:
     """Draw Fig. 4: the emulator's prediction for M000, which it was not trained on."""
     relation = concentration.relation(coyote.cosmology(coyote.CONTROL), "coyote")
-    figure, (ax,) = panels(1)
+    _, (ax,) = panels(1)
     for z, measured in coyote.reconstructed(coyote.CONTROL).items():
         mean, colour = relation.mean(MASS, z), _REDSHIFT_COLOURS[z]
         ax.plot(MASS, mean, colour, label=f"emulator, z = {z:g}")
@@ -89,14 +87,8 @@ def control_model() -> Figure:
         ax.fill_between(MASS, mean - scatter, mean + scatter, color=colour, alpha=0.12)
         points = measured.mass, measured.concentration
         ax.plot(*points, f"{colour}o", markersize=3, label="reconstructed M000")
-    ax.set(
-        xscale="log",
-        xlabel=MASS_200C,
-        ylabel=C_200C,
-        title="M000, which training never saw, with the scatter c/3",
-    )
-    ax.legend()
-    return figure
+    title = "M000, which training never saw, with the scatter c/3"
+    return labelled(ax, MASS_200C, C_200C, title, xscale="log")
 
 
 def hold_outs() -> Figure:
@@ -149,11 +141,8 @@ def sensitivity() -> Figure:
             lower, middle, upper = (at(**{name: x}) - at() for x in (low, (low + high) / 2, high))
             ax.fill_between(MASS, lower, upper, color=colormaps["Blues"](shade))
             ax.semilogx(MASS, middle, "k", linewidth=0.5)
-        ax.set(
-            xlabel=MASS_200C,
-            ylabel="$c - c_0$",
-            title=f"{_LABELS[name]}: {bounds[0]:g} (light) to {bounds[1]:g} (dark)",
-        )
+        title = f"{_LABELS[name]}: {bounds[0]:g} (light) to {bounds[1]:g} (dark)"
+        ax.set(xlabel=MASS_200C, ylabel="$c - c_0$", title=title)
     return figure
 
 
@@ -165,9 +154,6 @@ def other_simulations(table: FilePath, models: Sequence[str] = ("stacked", "diem
         predicted = comparison.centred(comparison.predicted[model])
         ax.plot(comparison.centred(comparison.measured), predicted, ".", markersize=3)
         ax.axline((0, 0), slope=1, color="k", linewidth=0.5)
-        ax.set(
-            xlabel=r"measured $\Delta \ln c$",
-            ylabel=r"predicted $\Delta \ln c$",
-            title=f"{model}: {comparison.rms(model):.1%} rms",
-        )
+        title = f"{model}: {comparison.rms(model):.1%} rms"
+        ax.set(xlabel=r"measured $\Delta \ln c$", ylabel=r"predicted $\Delta \ln c$", title=title)
     return figure

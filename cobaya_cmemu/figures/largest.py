@@ -16,7 +16,7 @@ from ..surveys.windows import Window
 from .canvas import panels
 
 QUANTILES = 0.025, 0.16, 0.5, 0.84, 0.975
-_BIN, _MOST_SHOWN, _MOST_NAMED = 0.1, 300, 2
+_MOST_SHOWN, _MOST_NAMED = 300, 2
 
 
 def draw_bands(ax: Axes, edges: Array, bands: Array, colour: str, label: str | None) -> None:
@@ -41,8 +41,9 @@ def draw_masses(
 def largest_bands(window: Window, point: SurveyPoint) -> tuple[Array, Array]:
     """Give bins of redshift, and the `QUANTILES` of the largest true mass in each, in Msun."""
     clusters, (low, high) = window.clusters, window.z_edges
-    high = min(high, np.fmax.reduce(clusters.z, initial=low) + 3 * _BIN)
-    edges, bands = np.linspace(low, high, max(round((high - low) / _BIN), 1) + 1), []
+    width = window.slice_edges[1] - low
+    high = min(high, np.fmax.reduce(clusters.z, initial=low) + 3 * width)
+    edges, bands = np.linspace(low, high, max(round((high - low) / width), 1) + 1), []
     share_of_sky = sky_fraction(clusters.fields.whole_area)
     for pair in itertools.pairwise(edges):
         z, dz = redshift_quadrature(*pair, 4)
@@ -60,7 +61,7 @@ def against_largest(surveys: Mapping[str, tuple[Sequence[Window], SurveyPoint]])
     mdefs = sorted({x.clusters.observable.mdef for windows, _ in surveys.values() for x in windows})
     figure, axes = panels(len(mdefs), size=(7.5, 4.6))
     for number, (name, (windows, point)) in enumerate(surveys.items()):
-        label = rf"{name}, {windows[0].clusters.fields.whole_area:,.0f} square degrees"
+        label = rf"{name}, {windows[0].clusters.fields.whole_area:,.5g} square degrees"
         labels = dict.fromkeys(mdefs, label)
         for window in windows:
             ax = axes[mdefs.index(mdef := window.clusters.observable.mdef)]

@@ -10,7 +10,7 @@ from scipy.special import ndtr
 from .. import concentration, extremes
 from ..cosmology import Cosmology
 from ..observables.catalogue import Catalogue
-from .canvas import panels
+from .canvas import labelled, panels
 from .largest import QUANTILES, draw_bands, draw_masses
 
 _WINDOWS = 15
@@ -38,7 +38,7 @@ def mass_redshift_plane(
     pairs = itertools.pairwise(edges)
     windows = (extremes.on_light_cone(cosmo, *pair, area_deg2, **options) for pair in pairs)
     bands = np.array([window.ppf(QUANTILES) for window in windows]).T
-    figure, (ax,) = panels(1, size=(7.5, 5))
+    _, (ax,) = panels(1, size=(7.5, 5))
     label = rf"largest in each $\Delta z$ = {edges[1] - edges[0]:.2g}: median, 68% and 95%"
     draw_bands(ax, edges, bands, "C0", label)
     sigmas = np.array([2, 3, 5])
@@ -50,12 +50,4 @@ def mass_redshift_plane(
         ax.plot(edges, curve, f"C3{style}", label=label)
     draw_masses(ax, z, mass, error, clusters.rows.names[:_MAX_NAMES], "k")
     ylabel = rf"observed $M_\mathrm{{{options['mdef']}}}\ [M_\odot]$"
-    ax.set(
-        xlabel="z",
-        ylabel=ylabel,
-        yscale="log",
-        xlim=(z_min, z_max),
-        title=rf"{area_deg2:.6g} deg$^2$",
-    )
-    ax.legend(fontsize="small")
-    return figure
+    return labelled(ax, "z", ylabel, rf"{area_deg2:.6g} deg$^2$", yscale="log", xlim=(z_min, z_max))

@@ -2,11 +2,10 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 from cobaya.collection import SampleCollection
@@ -14,18 +13,17 @@ from cobaya.model import Model
 from cobaya.output import OutputReadOnly, load_samples
 from cobaya.typing import InputDict
 from cobaya.yaml import yaml_load_file
+from getdist import MCSamples
+from matplotlib.figure import Figure
 
 from ..checks import Row
 from ..errors import InputError, count, one_of
-from ..files import FilePath
+from ..figures import fits, posteriors
+from ..figures.largest import against_largest
 from ..mass_function.non_gaussianity import CORRECTIONS, floor_notice
 from ..theories.versions import Version
 from . import limits
-from .inputs import entries, evaluate, model_of, ours, quietly, read_run
-
-if TYPE_CHECKING:
-    from getdist import MCSamples
-    from matplotlib.figure import Figure
+from .inputs import RunInput, entries, evaluate, model_of, ours, quietly, read_run
 
 BURN_IN = 0.3
 _MIN_SAMPLES, _LOWEST_SAMPLES = 20, 5
@@ -53,9 +51,10 @@ def prefix_of(info: InputDict) -> str | None:
     return prefix and f"{prefix}.post.{post.get('suffix')}"
 
 
-def is_input_file(name: FilePath) -> bool:
-    """Say whether a name is a user's YAML file, and not a prefix or one of a chain's own files."""
-    return str(name).endswith((".yaml", ".yml")) and not _OWN_FILE.search(str(name))
+def is_input(run: object) -> bool:
+    """Say whether a run is given by its options or its YAML file, and not by a chain's files."""
+    named = str(run).endswith((".yaml", ".yml")) and not _OWN_FILE.search(str(run))
+    return named or isinstance(run, Mapping)
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,15 +82,17 @@ class Chain:
             )
 
     @classmethod
-    def open(cls, name: FilePath, burn_in: float = BURN_IN) -> "Chain":
-        """Find a run's files, given its YAML file, its `output`, or one of those files."""
-        if not is_input_file(name):
-            return cls(_OWN_FILE.sub("", str(name)), burn_in)
+    def open(cls, run: RunInput, burn_in: float = BURN_IN) -> "Chain":
+        """Find a run's files, given its YAML file, its options, its `output`, or one of them.
+
+        A run that has no `output` is named after its file.
+        """
+        if not is_input(run):
+            return cls(_OWN_FILE.sub("", str(run)), burn_in)
         with quietly():
-            info = read_run(name)
-        if not (prefix := prefix_of(info)):
-            raise InputError(f"{name} has no `output`, so it leaves no chain.")
-        return cls(prefix, burn_in, info.get("packages_path"))
+            info = read_run(run)
+        unnamed = "run" if isinstance(run, Mapping) else str(Path(run).with_suffix(""))
+        return cls(prefix_of(info) or unnamed, burn_in, info.get("packages_path"))
 
     def path(self, ending: str) -> Path:
         """Return the path of a file beside the chain, which has this ending after its prefix."""
@@ -160,16 +161,12 @@ class Chain:
         return chains
 
     @cached_property
-    def samples(self) -> "MCSamples":
+    def samples(self) -> MCSamples:
         """All the chains as GetDist's samples, at a temperature of 1."""
         if sum(map(len, chains := self._collections(self.burn_in))) < _MIN_SAMPLES:
             raise InputError(f"The chain at {self.prefix} has too few samples. Let it run longer.")
         with quietly():
-            samples = chains[0].to_getdist(combine_with=chains[1:])
-        for parameter in samples.paramNames.names:
-            if parameter.label in ("", parameter.name, parameter.name.replace("_", r"\ ")):
-                parameter.label = r"\mathrm{" + re.sub(r"\W|_", r"\\_", parameter.name) + "}"
-        return samples
+            return chains[0].to_getdist(combine_with=chains[1:])
 
     def points(self, size: int) -> list[dict[str, float]]:
         """Return the most probable sample, then others that are evenly spaced in weight."""
@@ -257,17 +254,13 @@ class Chain:
             for name in self.measured
         }
 
-    def triangle(self, names: Sequence[str] | None = None) -> "Figure":
+    def triangle(self, names: Sequence[str] | None = None) -> Figure:
         """Draw the posterior of some parameters, which by default are the `measured` ones."""
-        from ..figures.posteriors import triangle
-
         with quietly():
-            return triangle(self.samples, self.parameters(names or self.measured), LCDM)
+            return posteriors.triangle(self.samples, self.parameters(names or self.measured), LCDM)
 
-    def largest_haloes(self) -> "Figure | None":
+    def largest_haloes(self) -> Figure | None:
         """Draw any surveys' clusters against the largest haloes, at the most probable point."""
-        from ..figures.largest import against_largest
-
         with quietly():
             evaluate(self.model, self.points(1)[0])
             surveys = {
@@ -277,9 +270,9 @@ class Chain:
             }
             return against_largest(surveys) if surveys else None
 
-    def best_fits(self) -> dict[str, "Figure"]:
+    def best_fits(self) -> dict[str, Figure]:
         """Draw each cluster likelihood's fit at the most probable point, under its name."""
         with quietly():
             evaluate(self.model, self.points(1)[0])
             likelihoods = ours(self.model, required=False).items()
-            return {name: each.figure([each.current_point()]) for name, each in likelihoods}
+            return {name: fits.draw(each, [each.current_point()]) for name, each in likelihoods}

@@ -14,6 +14,7 @@ from cobaya.model import Model, get_model
 from cobaya.tools import deepcopy_where_possible, resolve_packages_path
 from cobaya.typing import InputDict
 from cobaya.yaml import InputSyntaxError, yaml_load_file
+from getdist import chains
 
 from ..errors import InputError, one_of
 from ..files import FilePath, existing_file
@@ -37,8 +38,6 @@ def cobaya_errors() -> Iterator[None]:
 @contextmanager
 def quietly() -> Iterator[None]:
     """Silence Cobaya and GetDist, and turn Cobaya's refusals into ours."""
-    from getdist import chains
-
     chains.print_load_details = False
     with cobaya_errors(), NoLogging(logging.CRITICAL):
         yield

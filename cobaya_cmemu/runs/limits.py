@@ -1,15 +1,13 @@
 """The limits that a chain gives, and how much of them is the doing of its prior."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 from cobaya.model import Model
 from cobaya.parameterization import Parameterization
 from cobaya.prior import Prior
 from cobaya.typing import InputDict
+from getdist import MCSamples
 from scipy.sparse.csgraph import connected_components
 from scipy.special import softmax
 
@@ -17,9 +15,6 @@ from ..checks import Row
 from ..numerics.arrays import Array
 from ..numerics.peaks import fitted_curvature
 from ..theories.component import Component
-
-if TYPE_CHECKING:
-    from getdist import MCSamples
 
 # The width of a prior is found from this many draws, of which so many must have weight.
 _PRIOR_DRAWS, _FEWEST_DRAWS = 20_000, 100

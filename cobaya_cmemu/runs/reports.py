@@ -2,18 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
-from typing import TYPE_CHECKING
 
 from cobaya.model import Model
+from matplotlib.figure import Figure
 
 from ..checks import Checks, Row
+from ..figures.fits import draw
 from ..theories.data_component import DataComponent
-from .chains import BURN_IN, Chain, is_input_file, prefix_of
+from .chains import BURN_IN, Chain, is_input
 from .inputs import RunInput, chosen_point, evaluate, model_of, ours, quietly, read_run
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 # A model is rejected if its least p-value is below this, over the number of tests.
 _SIGNIFICANCE = 0.01
@@ -69,30 +66,18 @@ class Report:
             return f"It fits: {least}."
         return f"The model does not fit, so quote no limit: {least}, for {name}."
 
-    def figure(self, name: str) -> "Figure":
+    def figure(self, name: str) -> Figure:
         """Draw the data and the model of the likelihood that has this `name`."""
-        likelihood, points = self._fitted[name]
         with quietly():
-            return likelihood.figure(points)
-
-
-def stored_by(run: RunInput, burn_in: float = BURN_IN) -> Chain:
-    """Return where a run stores its results. One with no `output` is named after its file."""
-    if not (isinstance(run, Mapping) or is_input_file(run)):
-        return Chain.open(run, burn_in)
-    with quietly():
-        info = read_run(run)
-    unnamed = "run" if isinstance(run, Mapping) else str(Path(run).with_suffix(""))
-    return Chain(prefix_of(info) or unnamed, burn_in, info.get("packages_path"))
+            return draw(*self._fitted[name])
 
 
 def where_to_judge(
     run: "RunInput | Chain", at: Mapping[str, float] | None, samples: int, burn_in: float
 ) -> tuple[Model, list[dict[str, float]], str]:
     """Give a run's model, the points at which to judge it, and where those came from."""
-    chain = run if isinstance(run, Chain) else stored_by(run, burn_in)
-    own = not isinstance(run, Chain) and (isinstance(run, Mapping) or is_input_file(run))
-    info = read_run(run) if own else {}
+    chain = run if isinstance(run, Chain) else Chain.open(run, burn_in)
+    info = read_run(run) if not isinstance(run, Chain) and is_input(run) else {}
     minimised = "minimize" in (info.get("sampler") or ()) or ".minimize." in str(run)
     if not at and chain.has_samples and not (minimised and chain.minimum):
         points = chain.points(samples)

@@ -4,7 +4,6 @@ import contextlib
 import io
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from cobaya import mpi
 from cobaya import run as run_cobaya
@@ -15,6 +14,7 @@ from cobaya.log import logger_setup
 from cobaya.model import Model
 from cobaya.output import FileLock, OutputReadOnly, get_output
 from cobaya.sampler import get_sampler
+from cobaya.samplers.mcmc import MCMC
 from cobaya.tools import recursive_update, resolve_packages_path
 from cobaya.typing import InputDict
 from tqdm import tqdm
@@ -26,13 +26,10 @@ from .chains import BURN_IN, Chain, prefix_of
 from .inputs import RunInput, cobaya_errors, entries, read_run
 from .tuning import tune
 
-if TYPE_CHECKING:
-    from cobaya.samplers.mcmc import MCMC
-
 _FORMAT = "{desc} {percentage:3.0f}%|{bar}| {n} samples, about {remaining} left{postfix}"
 
 
-def _samples_needed(sampler: "MCMC") -> int:
+def _samples_needed(sampler: MCMC) -> int:
     """Estimate a chain's length when it stops, from R - 1 falling as 1 / length."""
     length, every = len(sampler.collection), sampler.learn_every.value
     checked = max(length - length % every, every)
@@ -42,7 +39,7 @@ def _samples_needed(sampler: "MCMC") -> int:
 
 
 @contextlib.contextmanager
-def _progress_bar(sampler: "MCMC") -> Iterator[None]:
+def _progress_bar(sampler: MCMC) -> Iterator[None]:
     """Show how far a chain has come while it runs, if the output is a terminal."""
     step, hidden = sampler.get_new_sample, None if mpi.is_main_process() else True
     options = {"initial": len(sampler.collection), "total": _samples_needed(sampler)}

@@ -129,7 +129,7 @@ def test_plot(cmemu, refusal, cosmo, in_tmp, capsys):
     assert "Did you mean f_NL" in refusal("plot run -f -p fNL")
 
 
-@pytest.mark.parametrize(("centre", "cut"), [(-0.4, "high (a model's range)"), (-0.8, "no")])
+@pytest.mark.parametrize(("centre", "cut"), [(0.25, "high (a model's range)"), (-0.8, "no")])
 def test_a_models_range_is_an_edge_too(cmemu, centre, cut):
     rejecting = {"cobaya_cmemu.FastCosmology": {"outside": "reject"}}
     priors = {

@@ -30,6 +30,7 @@ RELATION = {
     "signal_evolution": 0.65,
     "signal_scatter": 0.18,
 }
+UNCONVERGED = 3
 AMPLITUDE = {"prior": {"min": 2, "max": 8}, "ref": 4.1, "proposal": 0.1}
 FORECAST = {"catalogue": "found.csv", "area_deg2": 2500, "z_edges": [0.25, 2.0], "threshold": 5}
 
@@ -233,7 +234,10 @@ def test_a_forecast_that_needs_a_copy_can_be_run_again(in_tmp):
     blocks = info("ExtremeClusters", options, mass_bias={"prior": {"min": 0.5, "max": 2}})
     blocks |= {"output": "c", "mock": {"seed": 1}}
     for samples in (60, 90):
-        assert main(["run", written(blocks | {"sampler": {"mcmc": {"max_samples": samples}}})]) == 0
+        assert (
+            main(["run", written(blocks | {"sampler": {"mcmc": {"max_samples": samples}}})])
+            == UNCONVERGED
+        )
     assert len(np.loadtxt("run_mock/chains/run.1.txt")) == 90
 
 
@@ -325,7 +329,7 @@ def test_a_report_gives_lensing_its_own_masses_and_flags_a_biased_catalogue(in_t
 def test_run_draws_the_mock_of_the_forecast(in_tmp):
     blocks = example("forecast")
     blocks["sampler"]["mcmc"] = {"max_samples": 600, "seed": 0}
-    assert main(["run", written(blocks)]) == 0
+    assert main(["run", written(blocks)]) == UNCONVERGED
     assert yaml_load_file("chains/forecast.updated.yaml")["output"]
     assert len(rows("forecast_catalogue.csv")) > 5000
 
@@ -347,9 +351,9 @@ def test_run_replaces_neither_another_mock_nor_an_edited_copy(in_tmp, capsys):
     before = {path: path.read_bytes() for path in Path("run_mock").iterdir()}
     assert main(["run", written(blocks | {"mock": {"seed": 1}})]) == 1
     assert "already exists" in capsys.readouterr().err
-    assert main(["run", written(blocks | {"mock": {"seed": 7}})]) == 0
+    assert main(["run", written(blocks | {"mock": {"seed": 7}})]) == UNCONVERGED
     assert all(path.read_bytes() == contents for path, contents in before.items())
-    assert main(["run", written(blocks | {"mock": {"seed": 1}}), "--force"]) == 0
+    assert main(["run", written(blocks | {"mock": {"seed": 1}}), "--force"]) == UNCONVERGED
     assert all(path.read_bytes() != contents for path, contents in before.items())
 
 
@@ -372,21 +376,21 @@ def short_forecast(**changes):
 
 
 def test_run_fits_no_mock_of_an_earlier_version_of_the_run(in_tmp, capsys):
-    assert main(["run", written(short_forecast() | {"mock": {"seed": 1}})]) == 0
+    assert main(["run", written(short_forecast() | {"mock": {"seed": 1}})]) == UNCONVERGED
     first, larger = len(rows("found.csv")), short_forecast(area_deg2=5000) | {"mock": {"seed": 1}}
     assert main(["run", written(larger | {"output": "other"})]) == 1
     assert "drawn before this run was changed" in capsys.readouterr().err
-    assert main(["run", written(larger), "--force"]) == 0
+    assert main(["run", written(larger), "--force"]) == UNCONVERGED
     assert len(rows("found.csv")) == pytest.approx(2 * first, rel=0.25)
 
 
 def test_run_ends_with_the_verdict(in_tmp, capsys):
-    assert main(["run", written(short_forecast() | {"mock": {"seed": 1}})]) == 0
+    assert main(["run", written(short_forecast() | {"mock": {"seed": 1}})]) == UNCONVERGED
     assert capsys.readouterr().out.splitlines()[-1].startswith("It fits")
     listed = Path("found.csv").read_text().splitlines()
     near = [line for line in listed[2:] if float(line.split(",")[2]) < 0.6]
     Path("found.csv").write_text("\n".join([listed[1], *near]))
-    assert main(["run", written(short_forecast()), "--force"]) == 0
+    assert main(["run", written(short_forecast()), "--force"]) == UNCONVERGED
     verdict = capsys.readouterr().out.splitlines()[-1]
     assert "does not fit" in verdict
     assert "N(z) of cmemu_likelihoods.ExtremeDetections" in verdict
@@ -412,6 +416,6 @@ def test_the_report_tests_the_counts_by_field_and_by_depth(in_tmp):
 def test_a_run_may_have_a_function_for_a_likelihood_and_another_seed_needs_force(in_tmp, capsys):
     blocks = short_forecast()
     blocks["likelihood"]["mine"] = "lambda signal_amplitude: -signal_amplitude / 100"
-    assert main(["run", written(blocks | {"mock": {"seed": 1}})]) == 0
+    assert main(["run", written(blocks | {"mock": {"seed": 1}})]) == UNCONVERGED
     assert main(["run", written(blocks | {"mock": {"seed": 2}})]) == 1
     assert "Add --force" in capsys.readouterr().err

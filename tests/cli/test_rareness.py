@@ -10,6 +10,8 @@ from colossus.cosmology.cosmology import cosmologies
 from scipy import stats
 from scipy.integrate import simpson
 
+from cobaya_cmemu.cli import main
+
 from oracles import brute_force
 from support import EXOTIC, FIDUCIAL
 from support.models import write_csv
@@ -199,8 +201,8 @@ def test_the_eddington_correction_of_an_early_galaxy_is_undone(scored):
     assert np.log(row["observed_mass"] / 2e11) == pytest.approx(-0.16 * slope, rel=0.1)
 
 
-@pytest.mark.parametrize("last", [{"mass_err": 3e15}, {"mass": 2e9, "mass_err": 2e8}])
-def test_a_bad_last_row_is_refused_before_the_others_are_scored(refusal, monkeypatch, last):
+def test_a_bad_last_row_is_refused_before_the_others_are_scored(refusal, monkeypatch):
+    last = {"mass": 2e7, "mass_err": 2e6}
     good = {"z": 0.6, "mass": 2e15, "mass_err": 3e14}
     columns = {key: [value] * 30 + [last.get(key, value)] for key, value in good.items()}
     write_csv(Path("t.csv"), name=np.arange(1, 32), **columns)
@@ -211,3 +213,19 @@ def test_a_bad_last_row_is_refused_before_the_others_are_scored(refusal, monkeyp
 def test_a_folder_that_cannot_be_written_in_is_refused_first(refusal):
     Path("file").write_text("")
     assert "Cannot write in" in refusal("rareness absent.csv -o file/deeper/r.csv")
+
+
+def test_one_noisy_row_is_left_out_and_counted(cmemu, refusal, caplog):
+    line = "rareness t.csv --mdef 500c --mass-unit '1e14 Msun' --no-eddington-corrected --json"
+    write_csv(Path("t.csv"), name=["p", "q", "r"], z=0.4, mass=[11, 8, 2], mass_err=[1, 1, 2.5])
+    assert [each["name"] for each in json.loads(cmemu(line))["clusters"]] == ["p", "q"]
+    assert "1 of 3 masses are smaller than their errors" in caplog.text
+    write_csv(Path("t.csv"), z=0.4, mass=[11, 8, 2], mass_err=[15, 12, 1])
+    assert "Give mass_err in the unit of mass" in refusal(line)
+
+
+def test_what_was_assumed_is_printed(capsys):
+    assert main(["rareness", "--mass=1e15", "--mass-err=1e14", "--z=1", "--mdef=vir"]) == 0
+    said = capsys.readouterr().err
+    assert "41253 square degrees, from z = 0 to 3" in said
+    assert "H0 = 67.36" in said

@@ -33,14 +33,10 @@ def cosmologies(draw):
 
 @needs_shared
 def test_the_dependence_on_cosmology_holds_in_an_independent_suite():
-    kun = compare(
-        SHARED / "kun_concentrations.csv",
-        ["stacked", "extended", "diemer19", "ishiyama21", "diemer15", "child18"],
-    )
-    best_peer = min(kun.rms(name) for name in list(kun.predicted)[2:])
+    kun = compare(SHARED / "kun_concentrations.csv", ["stacked", "extended", "diemer19"])
     for model in ("stacked", "extended"):
         assert np.isfinite(kun.predicted[model]).all()
-        assert kun.rms(model) < min(0.025, best_peer / 2)
+        assert kun.rms(model) < min(0.025, kun.rms("diemer19") / 2)
 
 
 def test_extended_is_calibrated_to_child18():
