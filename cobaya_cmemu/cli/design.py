@@ -27,7 +27,5 @@ def add_options(parser: Parser) -> None:
     parser.epilog = "Example: cmemu design 37 sigma8=0.6:0.9 w=-1.3:-0.7 -o design.csv"
     parser.add_argument("size", type=int, help="how many models")
     parser.add_argument("ranges", nargs="+", metavar="NAME=LOW:HIGH", help="one for each parameter")
-    parser.add_argument(
-        "-o", "--output", required=True, metavar="FILE", help="the CSV file to write"
-    )
+    parser.add_argument("-o", "--output", required=True, metavar="FILE", help="a CSV file")
     add_option(parser, "--seed", 0)

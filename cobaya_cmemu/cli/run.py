@@ -63,8 +63,8 @@ def run(arguments: argparse.Namespace) -> int:
     # From here on the other processes are done, so Cobaya must not wait for them.
     mpi.set_mpi_disabled(mpi.more_than_one_process() or mpi.is_disabled())
     with quietly():
-        samplers = read_run(arguments.file).get("sampler") or ()
-    if {"minimize", "evaluate"} & set(samplers):
+        info = read_run(arguments.file)
+    if {"minimize", "evaluate"} & set(info.get("sampler") or ()):
         print(f"There is no chain to plot. To see the fit: cmemu report {chain.prefix}")
         return 0
     figures = pictures(chain, chain.picture)
@@ -74,7 +74,7 @@ def run(arguments: argparse.Namespace) -> int:
     if ours(chain.model, required=False):
         verdict = runs.report(chain, samples=_SAMPLES_FOR_VERDICT).verdict
         print(f"{verdict} For every test: cmemu report {chain.prefix}")
-    return 0 if chain.converged else 3
+    return 0 if runs.Chain(info["output"]).converged else 3
 
 
 def add_options(parser: Parser) -> None:

@@ -28,10 +28,10 @@ def mass_redshift_plane(
 ) -> Figure:
     """Draw observed clusters over the largest masses that a survey expects, and exclusion curves.
 
-    `options` holds keywords of `in_box`, other than `mdef` and `scatter`, which the clusters set.
+    `options` holds keywords of `in_box`, other than `mdef` and `scatter`, which the first sets.
     """
     z, mass, error = clusters.z, clusters.mass(cosmo.h), clusters.fractional_error
-    options |= {"mdef": str(clusters.mdef[0]), "scatter": float(np.median(error))}
+    options |= {"mdef": str(clusters.mdef[0]), "scatter": float(error[0])}
     if (clusters.mdef != options["mdef"]).any():
         mass = clusters.converted(mass, concentration.relation(cosmo), options["mdef"])
     edges = np.linspace(z_min, z_max, _WINDOWS + 1)
@@ -46,7 +46,7 @@ def mass_redshift_plane(
         cosmo, ndtr(-sigmas), edges, area_deg2=area_deg2, z_min=z_min, z_max=z_max, **options
     )
     for sigma, curve, style in zip(sigmas, curves.T, ("-", "--", ":"), strict=True):
-        label = rf"excluded at {sigma}$\sigma$, over the whole survey"
+        label = rf"excluded at {sigma}$\sigma$ over the survey, if ln M errs by {error[0]:.2g}"
         ax.plot(edges, curve, f"C3{style}", label=label)
     draw_masses(ax, z, mass, error, clusters.rows.names[:_MAX_NAMES], "k")
     ylabel = rf"observed $M_\mathrm{{{options['mdef']}}}\ [M_\odot]$"

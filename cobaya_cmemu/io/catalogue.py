@@ -19,6 +19,7 @@ from .tables import ColumnNames, RowFilter, read_table
 
 PER_ROW = ("mdef", "mass_unit")
 """Options that a column may set row by row."""
+_NOTED_UNIT = re.compile(r"(?i)\b(?:1e\+?|10\^\{?)(\d\d)\}? ?(?:h\S* )?(?:m_?s[uo]|solm)\w+")
 _SAME_CLUSTER = 0.05
 """The most by which two entries under one name may differ in redshift."""
 # From an error in these units to one in ln M.
@@ -74,10 +75,18 @@ def mass_scales(table: Columns, mass_unit: str | None, *keys: str) -> tuple[Colu
     A row's own unit comes first, then `mass_unit`, and then the one that the file states. The table
     is returned too, with those columns ready to be read.
     """
+    comments = "" if keys[0] in table.units else table.notes
+    noted = {int(match[1]): match[0] for match in _NOTED_UNIT.finditer(comments)}
 
     def parse(text: str) -> tuple[float, int]:
         unit = units.mass_unit(text)
         table.in_unit(text, *keys)
+        # Masses in plain Msun cannot be misread, and a comment may then give a cut.
+        if noted and unit.factor > 10 and round(math.log10(unit.factor)) not in noted:
+            raise InputError(
+                f"A comment in {table.path} says {max(noted.values())!r}, but the masses would be "
+                f"read in {text!r}. Correct mass_unit, or put it in brackets after their name."
+            )
         return unit.factor, unit.h_power
 
     scales = _per_row(table, "mass_unit", mass_unit or table.units.get(keys[0]), parse)
@@ -161,10 +170,8 @@ def read_catalogue(
 def _without_logarithms(table: Columns, mass_unit: str | None) -> tuple[Columns, str | None]:
     """Undo the logarithm of masses whose unit is like log10(Msun). Their errors are in dex."""
     stated = table.units.get("mass")
-    if not (inner := units.inside_logarithm(mass_unit or stated)):
-        return table, mass_unit
-    if "mass_unit" in table:
-        return table, inner
+    if not (inner := units.inside_logarithm(mass_unit or stated)) or "mass_unit" in table:
+        return table, inner or mass_unit
     own = dict(table.units)
     for key in table.cells.keys() & {"mass", "mass_err", "mass_err_plus", "mass_err_minus"}:
         if (said := units.inside_logarithm(own.get(key, "dex"))) is None:

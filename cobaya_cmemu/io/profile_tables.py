@@ -87,6 +87,8 @@ def in_radius_unit(table: Columns, unit: str, comoving: bool | None) -> Columns:
 def is_filled(table: Columns, signal: str) -> Array:
     """Say which bins hold a measurement. One source alone gives no error, and so none."""
     filled = ~np.isin(np.strings.lower(table.text(signal)), ("", "nan"))
+    if f"{signal}_err" in table:
+        filled &= ~np.isin(np.strings.lower(table.text(f"{signal}_err")), ("nan", "inf"))
     return filled & ~(table.readable("n_pairs") <= 1) if "n_pairs" in table else filled
 
 

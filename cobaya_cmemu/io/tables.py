@@ -16,7 +16,7 @@ from .columns import BRACKETS, Columns, normalised
 from .formats import open_table, open_text
 from .selection import UNKNOWN, Comparison, RowSelection
 from .selection import RowFilter as RowFilter
-from .units import is_unit
+from .units import inside_logarithm, is_unit
 from .unknown_columns import OPTIONAL, require_no_stand_in
 
 ColumnNames: TypeAlias = Mapping[str, str | Sequence[str] | None] | None
@@ -37,7 +37,7 @@ _SYNONYMS = {
     "ra": ("radeg", "ra_deg", "raj2000"),
     "dec": ("decdeg", "dec_deg", "dedeg", "dej2000"),
 }
-_LOGARITHM = re.compile(r"(?i)(e_)?(log|lg|ln[_(m])")
+_LOGARITHM = re.compile(r"(?i)(?:e_)?(?:log|lg|(ln[_(m]))")
 
 
 def _error_sides(key: str) -> tuple[str, ...]:
@@ -87,8 +87,8 @@ def _stated_unit(label: str, unit: str) -> str:
     """Give a column's unit, from its format or else from its name."""
     match = BRACKETS.search(label)
     found = next(filter(is_unit, [unit, *(match.groups("") if match else ())]), "")
-    kind = "ln" if "ln" in label[:4].lower() else "log"
-    return f"{kind}({found})" if _LOGARITHM.match(label) and found != "dex" else found
+    match = _LOGARITHM.match(label) if inside_logarithm(found) is None else None
+    return f"{'ln' if match[1] else 'log'}({found})" if match else found
 
 
 def read_pieces(

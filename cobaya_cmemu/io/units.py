@@ -101,8 +101,9 @@ def mass_unit(text: object) -> Unit:
     if (unit := _measure(str(text), "solMass")) and "solMass" in str(_parsed(str(text))):
         return unit
     raise InputError(
-        f"Unknown mass_unit {text!r}. Use Msun, Msun/h or Msun/h70, "
-        "with an optional factor, as in 1e14 Msun/h70. For a catalogue of logarithms: log10(Msun)."
+        f"Unknown mass_unit {text!r}. Use Msun, Msun/h or Msun/h70, with an optional factor, "
+        "as in 1e14 Msun/h70. For logarithms, set the option to "
+        "log10(Msun)."
     )
 
 

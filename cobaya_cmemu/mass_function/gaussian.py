@@ -183,8 +183,8 @@ class GaussianAbundance:
     def _threshold(self, definition: MassDefinition, ln1pz: Array) -> tuple[Array | float, bool]:
         """Give the fit's own threshold, and say whether `definition` has another."""
         fit = self.choices.fit
-        if fit.z_max < math.inf:
-            within("z", np.expm1(ln1pz), (0.0, fit.z_max), self.choices.description)
+        if fit.z_range[1] < math.inf:
+            within("z", np.expm1(ln1pz), fit.z_range, self.choices.description)
         threshold = fit.ln_threshold(definition, self.cosmo, ln1pz)
         differs = threshold != definition.ln_threshold(self.cosmo, ln1pz)
         return threshold, bool(np.count_nonzero(differs))

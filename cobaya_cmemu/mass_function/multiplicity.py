@@ -51,7 +51,7 @@ def virial_threshold(requested: MassDefinition, cosmo: Cosmology, ln1pz: Array) 
 
 @dataclass(frozen=True)
 class Multiplicity:
-    """A fit, with its highest redshift and the ranges of any parameters that it limits.
+    """A fit, with its redshifts and the ranges of any parameters that it limits.
 
     `ln_threshold` takes a requested definition, the cosmology and ln(1 + z), and gives the nearest
     threshold that the fit has. Friends-of-friends masses count as virial. `error` holds the widths
@@ -61,7 +61,7 @@ class Multiplicity:
     ln_f: Callable[[Haloes], Array]
     error: tuple[float, float, float]
     ln_threshold: Threshold = virial_threshold
-    z_max: float = math.inf
+    z_range: Range = (0.0, math.inf)
     ranges: Mapping[str, Range] = field(default_factory=dict)
 
     @property
@@ -292,7 +292,8 @@ _YUNG = (
 def yung24(haloes: Haloes) -> Array:
     """Evaluate the fit of Yung et al. (2024) to simulations of the earliest haloes.
 
-    It has the form of `tinker08`, in virial masses. Its b turns negative just past z = 19.
+    It has the form of `tinker08`, in virial masses. Its b turns negative just past z = 19, and at
+    low z it has up to twice the clusters of `castro23`.
     """
     z = np.expm1(haloes.ln1pz)
     return _power_law_cut_off(haloes.ln_sigma, *(x + z * (y + z * bend) for x, y, bend in _YUNG))
@@ -306,10 +307,10 @@ MULTIPLICITIES = {
     "jenkins01": Multiplicity(jenkins01, (0.35, 0.14, 0.22)),
     "reed03": Multiplicity(reed03, (0.14, 0.11, 0.29)),
     "maggiore_riotto": Multiplicity(maggiore_riotto, (0.16, 0.1, 0.39)),
-    "yung24": Multiplicity(yung24, (0.09, 0.1, 0.22), z_max=19.0),
-    "tinker08": Multiplicity(tinker08, (0.09, 0.05, 0.22), _tinker_threshold, z_max=3.0),
+    "yung24": Multiplicity(yung24, (0.09, 0.1, 0.22), z_range=(4.0, 19.0)),
+    "tinker08": Multiplicity(tinker08, (0.09, 0.05, 0.22), _tinker_threshold, (0.0, 3.0)),
     "despali16": Multiplicity(despali16, (0.1, 0.11, 0.18), _despali_threshold),
     "bocquet16": Multiplicity(
-        bocquet16, (0.11, 0.06, 0.31), _bocquet_threshold, z_max=2.0, ranges={"omegam": (0.1, 0.5)}
+        bocquet16, (0.11, 0.06, 0.31), _bocquet_threshold, (0.0, 2.0), {"omegam": (0.1, 0.5)}
     ),
 }

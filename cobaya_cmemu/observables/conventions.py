@@ -108,8 +108,8 @@ def require_scatter(name: str, value: object) -> None:
 def without_noisy(clusters: Catalogue, conventions: MassConventions) -> Catalogue:
     """Leave out, and count in the log, the few masses that are smaller than their errors."""
     noisy = np.hypot(clusters.fractional_error, conventions.intrinsic_scatter) > MAX_SCATTER
-    # If most are so, the errors may be in another unit, which `require_scorable` refuses.
-    if not 0 < noisy.sum() <= len(noisy) / 2:
+    # `require_scorable` refuses them if they hold the largest, or are most, as in a wrong unit.
+    if not 0 < noisy.sum() <= len(noisy) / 2 or noisy[clusters.mass(0.7).argmax()]:
         return clusters
     LOG.warning(
         f"{noisy.sum()} of {len(noisy)} masses are smaller than their errors, and are left out. "
@@ -126,7 +126,7 @@ def require_scorable(listed: Catalogue, observed: Catalogue) -> None:
     listed.rows.require(
         (observed.fractional_error <= MAX_SCATTER) & (observed.mass(0.7) > lightest),
         f"the mass must exceed both its error and {lightest.max(initial=0):g} Msun. "
-        "Give mass_err in the unit of mass.",
+        "Give mass_err in the unit of mass. An error in dex may be up to 0.43.",
     )
     listed.rows.require(
         observed.mass_times_h < 2 * listed.mass_times_h,

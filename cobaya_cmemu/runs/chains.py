@@ -28,7 +28,7 @@ from .inputs import RunInput, entries, evaluate, model_of, ours, quietly, read_r
 BURN_IN = 0.3
 _MIN_SAMPLES, _LOWEST_SAMPLES = 20, 5
 _COUNTS = re.compile(r"_(expected|tail_probability)(_\d+)?$")
-_OWN_FILE = re.compile(r"(\.minimize)?\.?(updated|input)\.yaml$|\.\d+\.txt$")
+_OWN_FILE = re.compile(r"(\.minimize)?\.?(updated|input)\.yaml$|(\.|(?<=/))\d+\.txt$")
 
 LCDM = {"f_NL": 0.0, "w": -1.0, "wa": 0.0}
 _OF_THE_CMB = ("ombh2", "omch2", "ns", "theta_MC_100", "cosmomc_theta", "logA", "As")
@@ -120,7 +120,7 @@ class Chain:
     @property
     def converged(self) -> bool:
         """Whether the sampler stopped because the chain had converged, where it says."""
-        checkpoint = Chain(self.prefix.partition(".post.")[0]).path("checkpoint")
+        checkpoint = Path(f"{self.prefix.partition('.post.')[0]}.checkpoint").expanduser()
         samplers = yaml_load_file(str(checkpoint))["sampler"] if checkpoint.is_file() else {}
         return all(each.get("converged") for each in samplers.values())
 

@@ -94,7 +94,10 @@ def _prepared(run: RunInput, force: bool) -> InputDict:
         # The seed gives the same mock again, so a chain on an earlier one resumes.
         seed = (info["mock"] or {}).get("seed", 0)
         info = mocks.mock(run, seed, force=force, resume=True).run
-    return info | {"force" if force or "post" in info else "resume": True}
+    # The records of a run that failed before its first sample must not hold up its corrected file.
+    stored = Chain(str(prefix_of(info)))
+    anew = force or "post" in info or not (stored.has_samples or stored.minimum)
+    return info | {"force": anew, "resume": not anew}
 
 
 def _run_mcmc(info: InputDict) -> None:

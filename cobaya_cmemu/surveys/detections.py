@@ -169,7 +169,7 @@ class DetectionsLikelihood(CountsLikelihood):
         self.detections = replace(detections, observable=signal)
         confirmation = _confirmation(strong, z_limit)
         errors = _redshift_errors(strong, z_scatter, confirmation)
-        z_max = max(min(z_max, choices.fit.z_max), edges[-1][1])
+        z_max = max(min(z_max, choices.fit.z_range[1]), edges[-1][1])
         windows = []
         for given in chosen:
             clusters = replace(given.clusters, observable=signal)

@@ -5,7 +5,7 @@
 
 # castro23 is calibrated on N-body data, and sheth_tormen is that of Harrison & Coles (2011).
 # Also press_schechter, jenkins01, reed03, maggiore_riotto, tinker08, despali16 and bocquet16,
-# and yung24 for the earliest galaxies.
+# and yung24 for the earliest galaxies, from z = 4 to 19.
 # Or your own function (mass, z, cosmo, ...), or its import path, which gives ln of dn/dlnM in comoving
 # Mpc^-3 for f_NL = 0. Its further arguments are parameters. Masses are virial ones in Msun, unless it
 # has an argument `mdef`, which is then told their definition.

@@ -78,9 +78,9 @@ class MassFunction(Component):
 
     def converts(self, mdef: str | list[str] = "vir", z: ArrayLike = 0.0) -> bool:
         """Say whether these definitions of mass need c(M, z), and refuse a z that the fit lacks."""
-        if np.max(z) > (z_max := self.choices.fit.z_max):
+        if np.max(z) > (z_max := self.choices.fit.z_range[1]):
             raise InputError(
-                f"z = {np.max(z):g} is outside the range of {self.choices.description}, 0 to "
+                f"z = {np.max(z):g} is outside the range of {self.choices.description}, up to "
                 f"{z_max:g}. Use lower redshifts, or another model, such as castro23."
             )
         definitions = map(mass_definition, np.atleast_1d(mdef).tolist())

@@ -34,8 +34,8 @@ COLUMNS = {
 """The columns that each kind of table must have."""
 _OPTIONAL = {"binned": ("c_err",), "haloes": ("c", "c_err", "mvir", *haloes.RADII, "parent")}
 _SNAPSHOT = ("model", "z", "scale", *PER_ROW)
-# A fit that has failed gives a tiny scale radius, and a few such c would rule the mean.
-_FAILED_C = 200
+# A failed fit gives a c of over so many times the median, and a few such would rule the mean.
+_FAILED = 8
 # In Msun. This range is only there to catch mistakes of unit.
 _MASS_RANGE = (1e4, 1e18)
 
@@ -256,7 +256,7 @@ class SimulationFiles:
         radii = rows.in_unit(self.radius_unit, *haloes.RADII) if self.radius_unit else rows
         c = haloes.concentrations(radii, mdef, parameters, z)
         known = np.isfinite(rows.in_unit(None, "mass").measured("mass") + c)
-        if known.any() and not 1 < (typical := np.median(c[known])) < _FAILED_C:
+        if not 1 < (typical := np.median(c[known]) if known.any() else 2) < 200:
             raise InputError(
                 f"{rows.path}: the median c is {typical:.3g}. Check that it is not a logarithm or "
                 "an axis ratio, and that the radii share a unit. For AHF, give --column c=cNFW."
@@ -266,7 +266,7 @@ class SimulationFiles:
                 f"{rows.path} does not say whether its masses are in Msun or, as most halo finders "
                 "write them, Msun/h. Give one of those as --mass-unit."
             )
-        known &= c < _FAILED_C
+        known &= c < _FAILED * typical
         rows, to_msun = self._in_msun(rows.take(known), parameters, "mass")
         mass, c = rows.measured("mass") * to_msun, c[known]
         plausible = (mass > _MASS_RANGE[0]) & (mass < _MASS_RANGE[1])

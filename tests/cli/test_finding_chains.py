@@ -59,6 +59,7 @@ def test_a_reweighting_is_found_at_its_own_output(cmemu):
 def test_an_output_may_be_a_folder(cmemu):
     assert "68%" in cmemu(f"run {saved(gaussian('results/'))}")
     assert list(Path("results").glob("*.png"))
+    assert mean_of_x(cmemu, "results/1.txt") == mean_of_x(cmemu, "run.yaml")
 
 
 def test_a_chain_with_only_its_header_is_passed_over(cmemu):
@@ -81,10 +82,20 @@ def test_a_label_that_matplotlib_cannot_set_is_replaced(cmemu):
     assert Path("chain.png").exists()
 
 
-def test_the_status_says_whether_the_chain_converged():
-    assert main(["run", saved(gaussian(max_samples=60, Rminus1_stop=1e-6))]) == 3
-    assert main(["run", saved(gaussian()), "--force"]) == 0
+@pytest.mark.parametrize("output", ["chain", "results/"])
+def test_the_status_says_whether_the_chain_converged(output):
+    post = {"suffix": "x", "output": "other", "add": {"prior": {"flat": "lambda x: 0"}}}
+    again = saved({"output": output, "post": post}, "post.yaml")
+    assert main(["run", saved(gaussian(output, max_samples=60, Rminus1_stop=1e-6))]) == 3
+    assert main(["run", again]) == 3
+    assert main(["run", saved(gaussian(output)), "--force"]) == main(["run", again, "-f"]) == 0
     assert not Path("packages").exists()
+
+
+def test_a_run_that_failed_to_start_does_not_hold_up_its_corrected_file():
+    blocks = gaussian() | {"likelihood": {"unit": "lambda x, missing: -x**2 / 2"}}
+    assert main(["run", saved(blocks)]) == 1
+    assert main(["run", saved(gaussian())]) == 0
 
 
 @pytest.mark.parametrize("argument", ["--help", "example"])

@@ -222,6 +222,8 @@ def test_one_noisy_row_is_left_out_and_counted(cmemu, refusal, caplog):
     assert "1 of 3 masses are smaller than their errors" in caplog.text
     write_csv(Path("t.csv"), z=0.4, mass=[11, 8, 2], mass_err=[15, 12, 1])
     assert "Give mass_err in the unit of mass" in refusal(line)
+    write_csv(Path("t.csv"), z=0.4, mass=[11, 8, 2], mass_err=[12, 1, 1])
+    assert "row 1" in refusal(line)
 
 
 def test_what_was_assumed_is_printed(capsys):

@@ -264,7 +264,7 @@ def test_no_halo_is_fitted_before_the_last_row_and_the_design_are_checked(refusa
 def test_failed_fits_are_left_out_and_an_axis_ratio_is_no_concentration(trained, refusal, caplog):
     mass, c = haloes(3000)
     failed = np.arange(3000) < 3
-    write_csv(Path("box.csv"), mass=mass, c=np.where(failed, 2000, c))
+    write_csv(Path("box.csv"), mass=mass, c=np.where(failed, 90, c))
     relation = trained("box.csv --mass-unit Msun --kind haloes --redshift 0")
     assert_allclose(relation.mean(MASS, 0), by_the_paper(mass[3:], c[3:]), rtol=1e-8)
     assert "3 haloes that have no mass or no concentration, or whose fit failed" in caplog.text

@@ -116,3 +116,13 @@ def test_a_line_of_units_under_the_header_is_read(text, tmp_path):
 
 def test_namesakes_far_apart_in_redshift_are_two_clusters(tmp_path):
     assert read(tmp_path, "a,0.3,5,1\na,0.9,5,1\n").z.tolist() == [0.3, 0.9]
+
+
+@pytest.mark.parametrize(
+    "comment", ["[-] [-] [1e15 Msun] [1e15 Msun]", "mass: M500 in 10^15 M_sun", "1e15Msun 1e15Msun"]
+)
+def test_a_unit_in_any_comment_must_agree(comment, tmp_path):
+    (path := tmp_path / "cat.txt").write_text(f"name z mass mass_err\n# {comment}\nA 0.3 1.2 0.1\n")
+    assert read_catalogue(path, mdef="500c", mass_unit="1e15 Msun").mass(0.7) == [1.2e15]
+    with pytest.raises(InputError, match=r"15 ?M_?sun', but the masses would be read in '1e14"):
+        read_catalogue(path, mdef="500c", mass_unit="1e14 Msun")

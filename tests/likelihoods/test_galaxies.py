@@ -13,11 +13,11 @@ from cobaya.yaml import yaml_dump_file
 from scipy import stats
 from scipy.optimize import brentq
 
-from cobaya_cmemu import Cosmology, InputError, extremes, runs
+from cobaya_cmemu import Cosmology, InputError, extremes, mass_function, runs
 from cobaya_cmemu.cli import main
 from cobaya_cmemu.io.catalogue import read_catalogue
 
-from oracles import brute_force
+from oracles import brute_force, colossus_fits
 from support import EXOTIC, FIDUCIAL, calibration, galaxies, models
 from support.models import build, info, ln_like, write_csv
 
@@ -157,3 +157,23 @@ def test_a_natural_logarithm_is_not_taken_for_log10(in_tmp):
     Path("t.csv").write_text("z,lnM [1e10 Msun],mass_err\n8,0.7,0.1\n")
     with pytest.raises(InputError, match="ln"):
         read_catalogue("t.csv", mdef="stellar", mass_unit=None, columns={"mass": "lnM"})
+
+
+def test_yung24_is_that_of_colossus_and_is_refused_for_clusters(cosmo):
+    mass = np.geomspace(1e8, 1e12, 9)
+    for z in (4, 9, 15):
+        theirs = colossus_fits.dn_dlnM(cosmo, mass, z, "vir", "yung24")
+        assert mass_function.dn_dlnM(cosmo, mass, z, model="yung24") == pytest.approx(
+            theirs, 1e-5, 0
+        )
+    with pytest.raises(LoggedError, match="yung24 mass function, 4 to 19"):
+        ln_like(build("ExtremeClusters", models.SPT, mass_function={"model": "yung24"}))
+
+
+@pytest.mark.parametrize("unit", ["log10(Msun)", None])
+def test_a_logarithm_may_be_both_in_the_name_and_in_the_unit(in_tmp, unit):
+    units = {"logM": "dex(solMass)", "e_logM": "dex"}
+    Table({"z": Z, "logM": LOG_MASS, "e_logM": DEX}, units=units).write("t.ecsv")
+    columns = {"mass": "logM", "mass_err": "e_logM"}
+    found = read_catalogue("t.ecsv", mdef="stellar", mass_unit=unit, columns=columns)
+    assert found.mass(0.7) == pytest.approx(10**LOG_MASS)

@@ -229,3 +229,11 @@ def test_the_mock_of_a_true_delta_sigma_can_be_read_even_in_the_core(one, in_tmp
     ln_mass, error = stacks.masses_of({key: x for key, x in drawn.items() if key != "class"})
     assert np.exp(ln_mass) == pytest.approx(1e15, rel=0.04)
     assert error == pytest.approx(stacks.masses_of(one)[1], rel=0.03)
+
+
+def test_a_bin_of_infinite_error_is_empty(one, caplog):
+    empty = np.arange(8) == 3
+    signal, error = np.where(empty, 0, SIGNAL), np.where(empty, np.inf, 0.02 * SIGNAL)
+    write_csv(Path("p.csv"), radius=RADIUS, delta_sigma=signal, delta_sigma_err=error)
+    assert mass(one) == pytest.approx(3e14, rel=0.015)
+    assert "1 empty bins are left out" in caplog.text

@@ -8,10 +8,10 @@ from scipy.special import exp1
 from cobaya_cmemu import Cosmology, InputError, OutOfRange, concentration, mass_function
 from cobaya_cmemu.concentration.mass_definitions import mass_definition
 from cobaya_cmemu.mass_function import HaloAbundance, MassFunctionModel
-from cobaya_cmemu.mass_function.multiplicity import MULTIPLICITIES
 
 from oracles import brute_force, colossus_fits, concentrations, simulations
 from support import EXOTIC, FIDUCIAL, PAPER
+from support.models import CLUSTER_FITS
 
 MASS = np.geomspace(1e13, 2e15, 12)
 
@@ -82,7 +82,7 @@ def test_maggiore_riotto_in_its_published_form(cosmo):
 
 
 @pytest.mark.parametrize("mdef", ["vir", "200c", "500c", "2500c", "200m", "100m"])
-@pytest.mark.parametrize("model", MULTIPLICITIES)
+@pytest.mark.parametrize("model", CLUSTER_FITS)
 def test_every_fit_in_every_definition_by_both_routes(cosmo, model, mdef):
     abundance, z = HaloAbundance(cosmo, MassFunctionModel(model)), np.array([0, 0.7, 1.9])
     mass = np.geomspace(1e12, 4e14, 9)

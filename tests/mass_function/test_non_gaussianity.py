@@ -11,12 +11,11 @@ from scipy.special import ndtr
 
 from cobaya_cmemu import Cosmology, mass_function
 from cobaya_cmemu.mass_function import skewness
-from cobaya_cmemu.mass_function.multiplicity import MULTIPLICITIES
 from cobaya_cmemu.mass_function.non_gaussianity import CORRECTIONS
 
 from oracles import brute_force, concentrations, simulations
 from support import FIDUCIAL, WMAP7, needs_shared
-from support.models import SPT, build, free, info, ln_like, the_likelihood
+from support.models import CLUSTER_FITS, SPT, build, free, info, ln_like, the_likelihood
 
 MASS = np.geomspace(1e13, 2e15, 9)
 
@@ -160,7 +159,7 @@ def test_log_edgeworth_is_positive_smooth_and_rising_for_rare_haloes(nu, kappa, 
     assert np.abs(np.diff(curvature)).max() < 0.1 * np.abs(curvature).max()
 
 
-@pytest.mark.parametrize("model", MULTIPLICITIES)
+@pytest.mark.parametrize("model", CLUSTER_FITS)
 @given(st.floats(-1000, 3000), st.floats(0, 2))
 def test_log_edgeworth_is_integrable(cosmo, model, f_NL, z):
     density = mass_function.dn_dlnM(cosmo, np.geomspace(1e11, 1e17, 200), z, f_NL=f_NL, model=model)

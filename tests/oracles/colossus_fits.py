@@ -11,7 +11,6 @@ _FRIENDS_OF_FRIENDS = {
 }
 CASES = [
     *((model, "vir") for model in _FRIENDS_OF_FRIENDS),
-    ("yung24", "vir"),
     *(("despali16", mdef) for mdef in ("200m", "vir", "200c", "500c", "2000c")),
     *(("bocquet16", mdef) for mdef in ("200m", "200c", "500c")),
 ]

@@ -6,6 +6,7 @@ from cobaya.model import get_model
 from cobaya.yaml import yaml_load_file
 
 from cobaya_cmemu.mass_function import MassFunctionModel
+from cobaya_cmemu.mass_function.multiplicity import MULTIPLICITIES
 
 from . import FIDUCIAL, ROOT, SHARED
 
@@ -34,6 +35,7 @@ DES = {
     "stacked": True,
     "two_halo": True,
 }
+CLUSTER_FITS = [name for name, fit in MULTIPLICITIES.items() if fit.z_range[0] == 0]
 EXACT = MassFunctionModel(model_error=False)
 # Open MPI's switches for containers; other MPIs ignore them.
 MPI_IN_CONTAINER = {

@@ -12,9 +12,9 @@ from cobaya_cmemu import Cosmology, extremes, mass_function, runs
 from cobaya_cmemu.figures.harrison_coles import MODEL, cosmology, mock_log_maxima, sphere
 from cobaya_cmemu.figures.kwan import named_cosmology
 from cobaya_cmemu.io.catalogue import read_catalogue
-from cobaya_cmemu.mass_function.multiplicity import MULTIPLICITIES
 
 from support import DATASETS, FIDUCIAL, ROOT, calibration, models
+from support.models import CLUSTER_FITS
 
 MOCKS = 2000
 
@@ -140,7 +140,7 @@ def theory_choices(folder):
     """The median and 68% and 95% intervals of f_NL under the priors of spt_fnl, on a grid."""
     blocks = yaml_load_file(str(ROOT / "yaml/spt_fnl.yaml"))
     f_NL = np.linspace(-980, 980, 50)
-    choices = [{"model": name} for name in MULTIPLICITIES] + [
+    choices = [{"model": name} for name in CLUSTER_FITS] + [
         MODEL,
         {"non_gaussianity": "lmsv"},
         {"non_gaussianity": "maggiore_riotto"},

@@ -12,7 +12,7 @@ from cobaya_cmemu import Cosmology, extremes, runs
 from support import calibration, galaxies, models
 
 EVSTATS = """
-import json, hmf, numpy as np
+import json, sys, hmf, numpy as np
 from astropy.cosmology import FlatLambdaCDM
 from evstats import evs
 counts = hmf.MassFunction(
@@ -20,7 +20,8 @@ counts = hmf.MassFunction(
     cosmo_model=FlatLambdaCDM(70, 0.3, Tcmb0=2.7255, Ob0=0.022 / 0.49),
     transfer_params={"extrapolate_with_eh": True},
 )
-pdf, log_mass = evs.evs_bin_pdf(counts, 7, 10, 0.1, 8, 14, 0.02, 100 / 3600 / 41252.96)
+step, sky = float(sys.argv[1]), 100 / 3600 / 41252.96
+pdf, log_mass = evs.evs_bin_pdf(counts, 7, 10, 0.1, 9, 13.5, step, sky)
 print(json.dumps([np.asarray(each, float).tolist() for each in (pdf, log_mass)]))
 """
 
@@ -44,13 +45,15 @@ def evstats(folder):
     if not (python := os.environ.get("EVSTATS_PYTHON")):
         yield "Set EVSTATS_PYTHON to a Python that has evstats."
         return
-    printed = subprocess.run([python, "-c", EVSTATS], capture_output=True, check=True).stdout
-    pdf, log_mass = map(np.array, json.loads(printed.splitlines()[-1]))
-    levels = np.array([0.025, 0.16, 0.5, 0.84, 0.975])
-    theirs = np.interp(levels, (pdf.cumsum() - pdf / 2) / pdf.sum(), log_mass)
     cosmo = Cosmology.emulated(H0=70, ombh2=0.022, omch2=0.125, ns=0.96, sigma8=0.8, mnu=0)
     ours = extremes.on_light_cone(cosmo, *galaxies.WINDOW, galaxies.AREA, model="sheth_tormen")
-    yield f"at the quantiles {levels}: {(np.log10(ours.ppf(levels)) - theirs).round(3)}"
+    levels = np.array([0.025, 0.16, 0.5, 0.84, 0.975])
+    for step in ("0.02", "0.01", "0.005"):
+        printed = subprocess.check_output([python, "-c", EVSTATS, step])
+        pdf, log_mass = map(np.array, json.loads(printed.splitlines()[-1]))
+        theirs = np.interp(levels, (pdf.cumsum() - pdf / 2) / pdf.sum(), log_mass)
+        offsets = (np.log10(ours.ppf(levels)) - theirs).round(3)
+        yield f"with its step of {step} in log M, at the quantiles {levels}: {offsets}"
 
 
 def running_limits(folder):

@@ -15,6 +15,7 @@ from cobaya_cmemu.training import dark_quest
 
 from oracles import simulations
 from support import FIDUCIAL, ROOT, SHARED
+from support.models import CLUSTER_FITS
 
 # Surveys of clusters count haloes up to this dn/dln M, per Mpc^3.
 COMMONEST = 1e-5
@@ -43,7 +44,7 @@ def n_body(folder):
         "Mira-Titan": (simulations.mira_titan(200, seed=1), "200c"),
         "Dark Quest": (_dark_quest(40), "200m"),
     }
-    for model in MULTIPLICITIES:
+    for model in CLUSTER_FITS:
         cells = []
         for name, (simulated, mdef) in suites.items():
 
@@ -89,7 +90,7 @@ def _in_500c(model, concentrations="extended"):
 def model_error(folder):
     """The widths of abundance_bias, abundance_slope and abundance_evolution, for each fit."""
     mira_titan, dark_quest = simulations.mira_titan(200, 1, COMMONEST), _dark_quest(40, COMMONEST)
-    for model, fit in MULTIPLICITIES.items():
+    for model in CLUSTER_FITS:
         others = [each for each in CALIBRATED if each != model]
         references = {
             "Mira-Titan": _modes(mira_titan, "200c", model),
@@ -98,7 +99,7 @@ def model_error(folder):
         }
         variances = {name: np.mean(np.square(each), 0) for name, each in references.items()}
         total = np.mean(list(variances.values()), 0)
-        if fit.only_virial:
+        if MULTIPLICITIES[model].only_virial:
             converted = [_modes(_in_500c(model, each), "500c", model)[0] for each in CONVERSIONS]
             variances["concentrations"] = np.mean(np.square(converted), 0)
             total += variances["concentrations"]
