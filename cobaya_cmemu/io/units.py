@@ -102,8 +102,7 @@ def mass_unit(text: object) -> Unit:
         return unit
     raise InputError(
         f"Unknown mass_unit {text!r}. Use Msun, Msun/h or Msun/h70, with an optional factor, "
-        "as in 1e14 Msun/h70. For logarithms, set the option to "
-        "log10(Msun)."
+        "as in 1e14 Msun/h70. For logarithms, set the option to log10(Msun)."
     )
 
 

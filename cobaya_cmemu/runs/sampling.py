@@ -87,16 +87,17 @@ def _prepared(run: RunInput, force: bool) -> InputDict:
         raise InputError("The run has no `output`, so it would leave no chain.")
     force = bool(force or info.get("force"))
     # Cobaya deletes a run's records before it asks for their lock, so a live run would lose them.
-    if Path(f"{(record := OutputReadOnly(prefix_of(info)).file_input)}.locked").exists():
+    output = OutputReadOnly(prefix_of(info))
+    if Path(f"{(record := output.file_input)}.locked").exists():
         FileLock(record, force=force).clear_lock()
     _install_data(info)
     if "mock" in info and mocks.is_due(info, force):
         # The seed gives the same mock again, so a chain on an earlier one resumes.
         seed = (info["mock"] or {}).get("seed", 0)
         info = mocks.mock(run, seed, force=force, resume=True).run
-    # The records of a run that failed before its first sample must not hold up its corrected file.
-    stored = Chain(str(prefix_of(info)))
-    anew = force or "post" in info or not (stored.has_samples or stored.minimum)
+    # The records of a chain that failed before its first sample must not block its corrected file.
+    begun = "mcmc" in (info.get("sampler") or ()) and Path(record).exists()
+    anew = force or "post" in info or (begun and not output.find_collections())
     return info | {"force": anew, "resume": not anew}
 
 
