@@ -354,8 +354,8 @@ def test_two_mpi_chains_resume_after_one_is_killed():
 def test_a_live_run_keeps_its_records_when_another_is_forced(in_tmp):
     pytest.importorskip("portalocker")
     blocks = models.info("ExtremeClusters", SPT, f_NL={"prior": {"min": -100, "max": 100}})
-    blocks |= {"sampler": {"mcmc": {"max_samples": 30}}, "output": "chains/live"}
-    blocks["params"]["d"] = {"derived": "lambda f_NL: np.sqrt(f_NL) if f_NL > 0 else np.nan"}
+    blocks |= {"sampler": {"mcmc": {"max_samples": 30, "seed": 0}}, "output": "chains/live"}
+    blocks["params"]["d"] = {"derived": "lambda f_NL: f_NL if int(1e3 * f_NL) % 2 else np.nan"}
     chain = runs.sample(blocks)
     with FileLock("chains/live.input.yaml"), pytest.raises(InputError, match="locked"):
         runs.sample(blocks, force=True)

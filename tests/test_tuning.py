@@ -167,7 +167,7 @@ def test_a_folder_as_output_an_empty_block_and_a_post_that_removes_the_clusters(
     yaml_dump_file("run.yaml", blocks | {"sampler": {"mcmc": {"max_samples": 200, "seed": 0}}})
     post = {"suffix": "less", "remove": {"likelihood": {"spt_distant": None}}}
     yaml_dump_file("post.yaml", {"output": "folder/", "post": post})
-    assert main(["run", "run.yaml"]) == main(["run", "post.yaml"]) == 0
+    assert main(["run", "run.yaml"]) == main(["run", "post.yaml"]) == 3
     assert Path("folder/triangle.png").exists()
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import replace
+from logging import WARNING
 from pathlib import Path
 from typing import ClassVar
 
@@ -238,7 +239,7 @@ class ClusterShear(ClusterLikelihood[ShearPoint]):
             abundance = HaloAbundance(self._fiducial)
             point = self._point_at(self._own_values | values, self._fiducial, None, abundance)
             self.likelihood = self.likelihood.started_at(point)
-            if free_scales or self.likelihood.masses is None:
+            if free_scales or self.likelihood.masses is None or not self.log.isEnabledFor(WARNING):
                 return
             ratio, significance = mass_offset(self.likelihood, point)
         except OutOfRange:

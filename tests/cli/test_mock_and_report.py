@@ -235,7 +235,12 @@ def test_a_forecast_that_needs_a_copy_can_be_run_again(in_tmp):
     blocks |= {"output": "c", "mock": {"seed": 1}}
     for samples in (60, 90):
         assert (
-            main(["run", written(blocks | {"sampler": {"mcmc": {"max_samples": samples}}})])
+            main(
+                [
+                    "run",
+                    written(blocks | {"sampler": {"mcmc": {"max_samples": samples, "seed": 0}}}),
+                ]
+            )
             == UNCONVERGED
         )
     assert len(np.loadtxt("run_mock/chains/run.1.txt")) == 90
