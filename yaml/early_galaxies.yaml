@@ -4,7 +4,7 @@
 theory:
   cobaya_cmemu.FastCosmology:
   cobaya_cmemu.MassFunction:
-    # If you free f_NL: the constant skewness is that of clusters, and a fifth too low here.
+    # If you free f_NL: the constant skewness is that of clusters, and a tenth too low here.
     skewness: spectrum
 
 likelihood:

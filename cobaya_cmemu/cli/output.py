@@ -30,8 +30,9 @@ def report(path: Path) -> None:
 
 def write_picture(figure: "Figure", path: Path) -> None:
     """Save a figure, in the format of the file's suffix."""
+    laid_out = figure.get_constrained_layout()
     with replacing(path) as partial:
-        figure.savefig(partial, dpi=130, bbox_inches="tight")
+        figure.savefig(partial, dpi=130, bbox_inches=None if laid_out else "tight")
     report(path)
 
 

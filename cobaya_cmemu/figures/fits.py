@@ -19,7 +19,7 @@ from ..surveys.follow_up import FollowUpLikelihood
 from ..theories.data_component import DataComponent
 from .canvas import panels
 
-MAX_PANELS = 48
+MAX_PANELS, _FEW_PANELS = 48, 16
 _MAX_WINDOWS, _MAX_POINTS = 12, 3000
 
 
@@ -30,10 +30,11 @@ def _points(ax: Axes, x: Array, y: Array, *errors: ArrayLike, label: str | None 
 
 
 def _grid(count: int) -> tuple[Figure, list[Axes]]:
-    """Make axes for the first `MAX_PANELS` of `count` plots."""
-    figure, axes = panels(min(count, MAX_PANELS), 4, (6, 4) if count == 1 else (3.3, 2.5))
-    if count > MAX_PANELS:
-        figure.suptitle(f"The first {MAX_PANELS} of {count}")
+    """Make axes for `count` plots or, if that is over `MAX_PANELS`, for the first few."""
+    shown = count if count <= MAX_PANELS else _FEW_PANELS
+    figure, axes = panels(shown, 4, (6, 4) if count == 1 else (3.3, 2.5))
+    if shown < count:
+        figure.suptitle(f"The first {shown} of {count}")
     return figure, axes
 
 

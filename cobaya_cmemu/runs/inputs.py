@@ -39,7 +39,8 @@ def cobaya_errors() -> Iterator[None]:
 def quietly() -> Iterator[None]:
     """Silence Cobaya and GetDist, and turn Cobaya's refusals into ours."""
     chains.print_load_details = False
-    with cobaya_errors(), NoLogging(logging.CRITICAL):
+    # As it ends, a nested NoLogging would turn the log on again.
+    with cobaya_errors(), NoLogging(0 if logging.root.manager.disable else logging.CRITICAL):
         yield
 
 

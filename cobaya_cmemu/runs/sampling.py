@@ -13,8 +13,7 @@ from cobaya.install import install
 from cobaya.log import logger_setup
 from cobaya.model import Model
 from cobaya.output import FileLock, OutputReadOnly, get_output
-from cobaya.sampler import get_sampler
-from cobaya.samplers.mcmc import MCMC
+from cobaya.sampler import Sampler, get_sampler
 from cobaya.tools import recursive_update, resolve_packages_path
 from cobaya.typing import InputDict
 from tqdm import tqdm
@@ -29,7 +28,7 @@ from .tuning import tune
 _FORMAT = "{desc} {percentage:3.0f}%|{bar}| {n} samples, about {remaining} left{postfix}"
 
 
-def _samples_needed(sampler: MCMC) -> int:
+def _samples_needed(sampler: Sampler) -> int:
     """Estimate a chain's length when it stops, from R - 1 falling as 1 / length."""
     length, every = len(sampler.collection), sampler.learn_every.value
     checked = max(length - length % every, every)
@@ -39,7 +38,7 @@ def _samples_needed(sampler: MCMC) -> int:
 
 
 @contextlib.contextmanager
-def _progress_bar(sampler: MCMC) -> Iterator[None]:
+def _progress_bar(sampler: Sampler) -> Iterator[None]:
     """Show how far a chain has come while it runs, if the output is a terminal."""
     step, hidden = sampler.get_new_sample, None if mpi.is_main_process() else True
     options = {"initial": len(sampler.collection), "total": _samples_needed(sampler)}

@@ -14,7 +14,7 @@ import math
 import numpy as np
 from cobaya.model import LogPosterior
 from cobaya.prior import Prior
-from cobaya.samplers.mcmc import MCMC
+from cobaya.sampler import Sampler
 
 from ..numerics import bent_gaussian
 from ..numerics.arrays import Array
@@ -72,7 +72,7 @@ def _gaussian(centre: Array, covariance: Array) -> BentGaussian:
 class Tuner:
     """Takes each step of a Cobaya `sampler`, as one of its own or as a jump."""
 
-    def __init__(self, sampler: MCMC) -> None:
+    def __init__(self, sampler: Sampler) -> None:
         self._sampler, self._rng = sampler, sampler.random_state
         self._own_step = sampler.get_new_sample
         self._components, self._space = sampler.model.components, _Coordinates(sampler.model.prior)
@@ -222,7 +222,7 @@ class Tuner:
         return self._own_step()
 
 
-def tune(sampler: MCMC) -> None:
+def tune(sampler: Sampler) -> None:
     """Make a sampler that is ready to run tune itself, as far as its options allow."""
     if sampler.converged or not sampler.learn_proposal or sampler.max_samples <= _SHORTEST_TUNED:
         return

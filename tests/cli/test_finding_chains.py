@@ -35,12 +35,14 @@ def mean_of_x(cmemu, name):
     return float(next(csv.DictReader(Path("limits.csv").read_text().splitlines()))["mean"])
 
 
-def test_a_report_uses_a_chain_whose_first_file_is_gone(cmemu):
+def test_a_report_uses_a_chain_whose_first_file_is_gone(cmemu, caplog):
     bias = {"prior": {"min": 0.3, "max": 2}, "ref": 1.9, "proposal": 0.1}
     blocks = info("ExtremeClusters", SPT, mass_bias=bias) | {"output": "chain"}
     run(blocks := blocks | {"sampler": {"mcmc": {"max_samples": 150, "seed": 0}}})
     Path("chain.1.txt").rename("chain.2.txt")
+    caplog.clear()
     assert "It fits" in cmemu(f"report {saved(blocks)} --samples 5")
+    assert not caplog.text
     assert "does not fit" in cmemu("report run.yaml --at mass_bias=1.9 --force")
 
 
@@ -106,3 +108,9 @@ def test_the_quick_commands_import_nothing_heavy(argument):
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "cobaya_cmemu.cli" in imported
     assert not imported & {"scipy", "cobaya", "astropy", "matplotlib"}
+
+
+def test_a_run_prints_each_line_of_its_log_once():
+    code = f"from cobaya_cmemu.cli import main; main(['run', {saved(gaussian())!r}])"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert (done.stdout + done.stderr).count("Sampling complete") == 1
