@@ -1,6 +1,7 @@
 """Sphinx's settings for the manual. `python3 run.py docs` builds it, from the repository's root."""
 
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -8,7 +9,7 @@ from docutils import nodes
 from pygments.lexers.shell import BashLexer
 from pygments.lexers.special import TextLexer
 from sphinx.application import Sphinx
-from sphinxcontrib.katex import render_latex
+from sphinxcontrib import katex
 
 import cobaya_cmemu
 
@@ -86,8 +87,11 @@ def _keep_equations_verbatim(
 
 def _check_equations(app: Sphinx, page: nodes.document) -> None:
     """Fail on a mistake in an equation, which would otherwise show only in a browser."""
-    for equation in (*page.findall(nodes.math), *page.findall(nodes.math_block)):
-        render_latex(equation.astext(), {"throwOnError": True})
+    # The extension's own server may be asked before it listens, so node is run once for each page.
+    script = "for (const x of process.argv.slice(2)) require(process.argv[1]).renderToString(x)"
+    library = Path(katex.__file__).with_name("katex.min.js")
+    if found := [*page.findall(nodes.math), *page.findall(nodes.math_block)]:
+        subprocess.run(["node", "-e", script, library, *(x.astext() for x in found)], check=True)
 
 
 def _write_index(app: Sphinx, error: Exception | None) -> None:

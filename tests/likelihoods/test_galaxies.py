@@ -177,3 +177,12 @@ def test_a_logarithm_may_be_both_in_the_name_and_in_the_unit(in_tmp, unit):
     columns = {"mass": "logM", "mass_err": "e_logM"}
     found = read_catalogue("t.ecsv", mdef="stellar", mass_unit=unit, columns=columns)
     assert found.mass(0.7) == pytest.approx(10**LOG_MASS)
+
+
+def test_the_slope_of_the_fits_error_leaves_common_early_haloes_alone(cosmo):
+    plain = mass_function.HaloAbundance(cosmo)
+    tilted = plain.with_parameters(abundance_slope=0.1)
+    for z, pivot in ((1, 5e14), (8, 1e9)):
+        mass = np.array([pivot, pivot * math.e])
+        ratio = tilted.dn_dlnM(mass, z) / plain.dn_dlnM(mass, z)
+        assert np.log(ratio) == pytest.approx([0, 0.1], abs=1e-9)

@@ -121,3 +121,14 @@ def test_refusals(cosmo):
         mass_function.dn_dlnM(cosmo, 1e14, 0, model="tinker")
     with pytest.raises(OutOfRange, match=r"z = 2\.5.*bocquet16"):
         mass_function.dn_dlnM(cosmo, 1e14, 2.5, "200m", model="bocquet16")
+
+
+@pytest.mark.parametrize(("model", "f_NL"), [("castro23", 0), ("tinker08", 300)])
+def test_many_haloes_at_once_are_as_a_few_at_a_time(cosmo, model, f_NL):
+    rng = np.random.default_rng(0)
+    mass, z = 10 ** rng.uniform(12, 15, 5000), rng.uniform(0, 2, 5000)
+    at_once, few = (
+        mass_function.dn_dlnM(cosmo, mass[:size], z[:size], "500c", f_NL, model=model)
+        for size in (5000, 500)
+    )
+    assert_allclose(at_once[:500], few, rtol=3e-3)
