@@ -86,8 +86,7 @@ def _prepared(run: RunInput, force: bool) -> InputDict:
         raise InputError("The run has no `output`, so it would leave no chain.")
     force = bool(force or info.get("force"))
     # Cobaya deletes a run's records before it asks for their lock, so a live run would lose them.
-    output = OutputReadOnly(prefix_of(info))
-    if Path(f"{(record := output.file_input)}.locked").exists():
+    if Path(f"{(record := OutputReadOnly(prefix_of(info)).file_input)}.locked").exists():
         FileLock(record, force=force).clear_lock()
     _install_data(info)
     if "mock" in info and mocks.is_due(info, force):
@@ -95,7 +94,9 @@ def _prepared(run: RunInput, force: bool) -> InputDict:
         seed = (info["mock"] or {}).get("seed", 0)
         info = mocks.mock(run, seed, force=force, resume=True).run
     # The records of a chain that failed before its first sample must not block its corrected file.
-    begun = "mcmc" in (info.get("sampler") or ()) and Path(record).exists()
+    # A mock may have moved the output, so look only now.
+    output = OutputReadOnly(prefix_of(info))
+    begun = "mcmc" in (info.get("sampler") or ()) and Path(output.file_input).exists()
     anew = force or "post" in info or (begun and not output.find_collections())
     return info | {"force": anew, "resume": not anew}
 

@@ -424,3 +424,13 @@ def test_a_run_may_have_a_function_for_a_likelihood_and_another_seed_needs_force
     assert main(["run", written(blocks | {"mock": {"seed": 1}})]) == UNCONVERGED
     assert main(["run", written(blocks | {"mock": {"seed": 2}})]) == 1
     assert "Add --force" in capsys.readouterr().err
+
+
+def test_the_records_of_a_failed_start_do_not_restart_the_chain_of_a_mock(in_tmp):
+    blocks = short_forecast(columns={"signal": "SNR"}) | {"mock": {"seed": 1}}
+    assert main(["run", written(blocks)]) == UNCONVERGED
+    chain = Path("run_mock/chains/run.1.txt")
+    chain.write_text(marked := chain.read_text() + "# A restart would lose this line.\n")
+    Path("chain.input.yaml").touch()
+    assert main(["run", "run.yaml"]) == UNCONVERGED
+    assert chain.read_text() == marked
