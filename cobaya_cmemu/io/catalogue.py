@@ -12,6 +12,7 @@ from ..errors import LOG, InputError
 from ..files import FilePath
 from ..numerics.arrays import Array
 from ..observables.catalogue import STELLAR, Catalogue, definition_name
+from ..observables.conventions import LIGHTEST_GALAXY
 from ..observables.matching import namesake_groups
 from . import units
 from .columns import PLACEHOLDERS, Columns, name_key
@@ -95,9 +96,8 @@ def mass_scales(table: Columns, mass_unit: str | None, *keys: str) -> tuple[Colu
 
 
 def _require_plausible(clusters: Catalogue, table: Columns, listed: Array) -> None:
-    kind, (low, high) = (
-        ("galaxy", (1e5, 1e13)) if STELLAR in clusters.mdef else ("halo", FULL_MASS_RANGE)
-    )
+    kind = "galaxy" if STELLAR in clusters.mdef else "halo"
+    low, high = (LIGHTEST_GALAXY, 1e13) if kind == "galaxy" else FULL_MASS_RANGE
     mass, errors = clusters.mass(0.7), clusters.fractional_error * listed
     remedy = "Check mass_unit. If the column holds log masses, it is log10(Msun)."
     # Catalogues of simulations reach below the range, where nothing is ever scored.
