@@ -5,12 +5,13 @@ tau are integrated out, together with the lensing ln M of each lens, x:
 
     L = Integral dmu dtau p(mu, tau) Product_i Integral dx l_i(x) Normal(x | mu, s),
 
-where s^2 = tau^2 + lensing_scatter^2. The prior on mu is proportional to h exp(mu - s^2 / 2). That
-gives a lone lens a prior that is flat in M h, which says nothing about H0.
+where s^2 = tau^2 + lensing_scatter^2. The prior on mu is exp(mu - s^2 / 2), which gives a lone lens
+a prior that is flat in M. The caller normalises it.
 """
 
 import math
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -49,17 +50,26 @@ def _spread(x: Array, weights: Array, start: float, size: int) -> Array:
     return (weights.reshape(len(weights), -1) @ matrix).reshape(len(weights), len(x), size)
 
 
+class Guide(NamedTuple):
+    """A Gaussian in x that is safely wider than a population, and the `box` of its mu and v."""
+
+    centre: float
+    width: float
+    box: Array
+
+
 class Population:
     """The posterior of a population of lenses without masses, and their joint `ln_likelihood`.
 
     The arguments `x` and `ln_likelihood` have a row for each lens. They hold evenly spaced lensing
-    ln(M / Msun), and ln of l(x) dx there. `bounds` limits the lensing masses, in Msun.
+    ln(M / Msun), and ln of l(x) dx there. `bounds` limits the lensing masses, in Msun. The search
+    for mu and tau begins at an earlier fit's `guide`.
     """
 
     def __init__(
-        self, x: Array, ln_likelihood: Array, bounds: Range, h: float, lensing_scatter: float
+        self, x: Array, ln_likelihood: Array, bounds: Range, scatter: float, guide: Guide | None
     ) -> None:
-        self._finer, self._scatter = _refinement(x.shape[1]), lensing_scatter
+        self._finer, self._scatter = _refinement(x.shape[1]), scatter
         (low, high), fine = np.log(bounds), x @ self._finer
         peaks = ln_likelihood.max(axis=1, keepdims=True)
         ln_fine = np.maximum(ln_likelihood - peaks, -_DEPTH) @ self._finer
@@ -70,30 +80,32 @@ class Population:
         self._spread = self._on_grid(np.ones((1, 1, 1)))[0]
         # A few lenses leave mu and tau in a funnel, which needs the larger grid.
         template = boxes.SMALL if len(x) > 12 else boxes.LARGE
-        (piece,) = boxes.follow(self._integrand, self._first_box(), template)
+        # mu is counted from the lenses' mean mass, so that one box serves for every cosmology.
+        weights = self._spread * np.exp(self._grid - self._grid[-1])
+        means = weights @ self._grid / weights.sum(axis=1)
+        self._origin, narrowing = means.mean(), len(x) ** -0.35
+        v = math.log(math.hypot(means.std(), 0.3 * narrowing + 0.1))
+        box = guide.box if guide else boxes.box([0], narrowing, v, _V_WIDTH * narrowing)
+        (piece,) = boxes.follow(self._integrand, box, template)
         self._ln_posterior, self._mu, self._variance = (each[0].ravel() for each in piece.values)
-        ln_total = float(piece.ln_sums[0])
+        ln_total, self._box = float(piece.ln_sums[0]), piece.boxes
         self._ln_posterior -= ln_total
-        self.ln_likelihood = ln_total + peaks.sum() + math.log(h / 0.7 / (bounds[1] - bounds[0]))
+        self.ln_likelihood = ln_total + peaks.sum()
 
     @property
-    def guide(self) -> tuple[float, float] | None:
-        """The mean and sd of a Gaussian in x that is safely wider than a well-known population."""
+    def guide(self) -> Guide | None:
+        """The guide for later fits, if there are enough lenses to know their population well."""
         weights = np.exp(self._ln_posterior)
         centre = weights @ self._mu
         width = math.sqrt(weights @ (self._variance + (self._mu - centre) ** 2))
-        return (centre, math.hypot(1.5 * width, 0.3)) if len(self._x) >= _MANY else None
+        return (
+            Guide(centre, math.hypot(1.5 * width, 0.3), self._box)
+            if len(self._x) >= _MANY
+            else None
+        )
 
     def _on_grid(self, quantities: Array) -> Array:
         return _spread(self._x, quantities * self._weights, self._grid[0], len(self._grid))
-
-    def _first_box(self) -> Array:
-        """Guess mu and v from each lens's posterior under a prior that is flat in mass."""
-        weights = self._spread * np.exp(self._grid - self._grid[-1])
-        means = weights @ self._grid / weights.sum(axis=1)
-        narrowing = len(means) ** -0.35
-        v = math.log(math.hypot(means.std(), 0.3 * narrowing + 0.1))
-        return boxes.box([means.mean()], narrowing, v, _V_WIDTH * narrowing)
 
     def _kernel(self, mu: Array, variance: Array) -> Array:
         """Return the population's density by (node, point), less the variance from `_spread`."""
@@ -105,7 +117,7 @@ class Population:
         v = grid.y.clip(max=3)
         variance = _LEAST_WIDTH**2 + self._scatter**2 + np.exp(2 * v)
         # The grid follows mu - s^2 / N, which the prior's slope does not drag along with s.
-        mu = grid.x + variance / len(self._spread)
+        mu = self._origin + grid.x + variance / len(self._spread)
         each = self._spread @ self._kernel(mu.ravel(), variance.ravel())
         ln_prior = mu - variance / 2 - ((grid.y - _V_CENTRE) / _V_WIDTH) ** 2 / 2
         ln_cell = np.log(grid.x_step * grid.y_step / _V_WIDTH) - LN_ROOT_TWO_PI

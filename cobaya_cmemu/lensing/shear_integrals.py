@@ -15,6 +15,7 @@ from functools import cached_property, partial
 from typing import Generic, NamedTuple
 
 import numpy as np
+from scipy.special import softmax
 
 from ..concentration import ConcentrationRelation
 from ..errors import OutOfRange, Range
@@ -31,7 +32,7 @@ from .concentration_priors import (
 )
 from .lenses import Lenses
 from .mass_priors import MassPrior
-from .population import Population
+from .population import Guide, Population
 from .shared_error import Stencil
 
 # The most of a lens's posterior that may lie at masses which the relation lacks.
@@ -72,7 +73,7 @@ class ShearFit:
     grids: Array
     _parts: Sequence[tuple[Array, Callable[[], Array]]]
     errors: Stencil | None = None
-    guide: tuple[float, float] | None = None
+    guide: Guide | None = None
 
     def as_start(self) -> "ShearFit":
         """Return only what a later fit can begin from."""
@@ -103,11 +104,13 @@ class _Rows(NamedTuple):
     true_variance: Array
     uncovered: Array
 
-    def by_row(self) -> tuple[Array, Array, Array]:
-        """Return ln of each row's sum, and its means of c and c^2."""
-        ln_rows = ln_sum(self.ln_f, axis=2)
-        weighted = np.exp(self.ln_f - ln_rows[..., None]) * self.c
-        return ln_rows, weighted.sum(axis=2), (weighted * self.c).sum(axis=2)
+    def weights(self) -> Array:
+        """Return each row's share of its lens's posterior."""
+        return softmax(self.ln_f, axis=(1, 2)).sum(axis=2)
+
+    def c_moments(self) -> Array:
+        """Return each row's means of c and c^2."""
+        return np.vecdot(softmax(self.ln_f, axis=2), [self.c, self.c**2])
 
     def flat_in_mass(self, calibration: MassPrior) -> "_Rows":
         """Apply a prior that is flat in the lensing mass, with the `calibration` of lensing."""
@@ -118,9 +121,8 @@ class _Rows(NamedTuple):
 
     def moments(self) -> Array:
         """Return the input of `Posteriors.from_moments`."""
-        (ln_rows, c, cc), t = self.by_row(), self.true_mean
-        weights = np.exp(ln_rows - ln_sum(ln_rows, axis=1)[:, None])
-        return np.vecdot(np.array([self.x, t, t * t + self.true_variance, c, cc, t * c]), weights)
+        (c, cc), t = self.c_moments(), self.true_mean
+        return np.vecdot([self.x, t, t * t + self.true_variance, c, cc, t * c], self.weights())
 
 
 @dataclass(frozen=True)
@@ -204,12 +206,12 @@ class _Group:
         ln_prior, *true = self.masses.at(lens, x) if self.listed else (np.zeros(x.shape),) * 3
         if self._guide:
             # This only places the grid, since `Population` is given the rows without their prior.
-            ln_prior = -(((x - self._guide[0]) / self._guide[1]) ** 2) / 2
+            ln_prior = -(((x - self._guide.centre) / self._guide.width) ** 2) / 2
         ln_prior = ln_prior + ln_inside
         return [ln_f + ln_prior[..., None], c, x, ln_prior, *true, uncovered]
 
     @property
-    def _guide(self) -> tuple[float, float] | None:
+    def _guide(self) -> Guide | None:
         return self.start.guide if self.start and not self.listed else None
 
     @property
@@ -221,7 +223,7 @@ class _Group:
             x, width = (each[self.members] for each in self.masses.lensing)
         else:
             box = self._guide or boxes.spanning(self._span, boxes.LARGE)
-            x, width = np.outer(box, np.ones(len(self.members)))
+            x, width = np.outer(box[:2], np.ones(len(self.members)))
         inside = x.clip(*self._span)
         y = self.concentrations.start(inside, lambda x: self._mean(self.members, x)[0])
         return boxes.box(inside, width, *y)
@@ -243,9 +245,7 @@ class _Group:
 def _require_covered(model: Lenses, mean: MeanConcentration, lens: Array, rows: _Rows) -> None:
     if not (isinstance(mean.relation, ConcentrationRelation) and rows.uncovered.any()):
         return
-    ln_rows = rows.by_row()[0]
-    weights = np.exp(ln_rows - ln_sum(ln_rows, axis=1)[:, None])
-    if (shares := np.vecdot(weights, rows.uncovered)).max() > _UNCOVERED_SHARE:
+    if (shares := np.vecdot(rows.weights(), rows.uncovered)).max() > _UNCOVERED_SHARE:
         raise OutOfRange(
             f"The mass of {model.data.profiles[lens[shares.argmax()]].name} may lie outside the "
             f"range of the {mean.relation.name} concentration model, "
@@ -272,6 +272,8 @@ def fit(
     """
     has_mass, grids = ~np.isnan(masses.centre), np.empty((5, len(masses.centre)))
     ln_likelihood, parts, unlisted = float(model.data.ln_normalisation.sum()), [], []
+    # A prior that is flat in M h says nothing about H0.
+    ln_flat = math.log(model.cosmo.h / 0.7 / (bounds[1] - bounds[0]))
     for some, prior in concentrations:
         for listed in (True, False):
             if not len(members := np.flatnonzero(some & (has_mass == listed))):
@@ -289,21 +291,24 @@ def fit(
                     parts.append((lens, rows.moments))
                 elif not pooled:
                     rows = rows.flat_in_mass(masses)
-                    ln_flat = math.log(model.cosmo.h / 0.7 / (bounds[1] - bounds[0]))
                     ln_likelihood += (ln_sum(rows.ln_f.reshape(len(lens), -1), 1) + ln_flat).sum()
                     parts.append((lens, rows.moments))
                 else:
-                    unlisted.append((lens, rows.x, rows.ln_prior, *rows.by_row()))
+                    unlisted.append((lens, rows))
+    if not unlisted:
+        return ShearFit(float(ln_likelihood), grids, parts)
+    lenses, pooled_rows = zip(*unlisted, strict=True)
+    x = np.concatenate([rows.x for rows in pooled_rows])
+    ln_shear = np.concatenate([ln_sum(rows.ln_f, axis=2) - rows.ln_prior for rows in pooled_rows])
     guide = start.guide if start else None
-    if unlisted:
-        lens, x, ln_prior, ln_rows, c, cc = map(np.concatenate, zip(*unlisted, strict=True))
-        ln_shear = ln_rows - ln_prior
-        population = Population(x, ln_shear, bounds, model.cosmo.h, masses.lensing_scatter)
-        ln_likelihood, guide = ln_likelihood + population.ln_likelihood, guide or population.guide
-        parts.append((lens, partial(_unlisted_moments, population, c, cc, masses.lensing_bias)))
-    return ShearFit(float(ln_likelihood), grids, parts, guide=guide)
+    population = Population(x, ln_shear, bounds, masses.lensing_scatter, guide)
+    moments = partial(_pooled_moments, population, pooled_rows, masses.lensing_bias)
+    parts.append((np.concatenate(lenses), moments))
+    ln_likelihood += population.ln_likelihood + ln_flat
+    return ShearFit(float(ln_likelihood), grids, parts, guide=population.guide)
 
 
-def _unlisted_moments(population: Population, c: Array, cc: Array, lensing_bias: float) -> Array:
-    (x, t, tt, c, cc, tc), shift = population.moments(c, cc), math.log(lensing_bias)
+def _pooled_moments(population: Population, rows: Sequence[_Rows], lensing_bias: float) -> Array:
+    x, t, tt, c, cc, tc = population.moments(*np.hstack([each.c_moments() for each in rows]))
+    shift = math.log(lensing_bias)
     return np.array([x, t - shift, tt - 2 * shift * t + shift**2, c, cc, tc - shift * c])

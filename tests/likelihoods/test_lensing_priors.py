@@ -1,6 +1,7 @@
 """What ClusterShear assumes of the masses and concentrations, against brute force and mocks."""
 
 import logging
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -381,6 +382,20 @@ def test_a_faint_lens_without_a_mass_follows_a_tilted_relation(tmp_path, c_slope
     cells = np.exp(mu - variance / 2) / 1e17 * stats.norm.pdf(v, np.log(0.4), 0.7)
     theirs = np.log((each.prod(axis=0) * cells).sum() * (mu[1, 0] - mu[0, 0]) * (v[1] - v[0]))
     assert score(lenses(tmp_path, shear, 0.008), c_slope=c_slope) == pytest.approx(theirs, abs=0.05)
+
+
+def test_a_population_does_not_depend_on_where_its_search_began(tmp_path):
+    rng = np.random.default_rng(1)
+    options = calibration.mock_lenses(tmp_path, rng, 300)[0] | {"catalogue_masses": False}
+    far = {"H0": 58, "lensing_scatter": 0.3, "shear_c_bias": 1.3}
+    start = {"H0": 70, "lensing_scatter": 0, "shear_c_bias": 0.9}
+    params = {name: each | {"ref": start[name]} for name, each in free(*far).items()}
+    moved = build("ClusterShear", options, **params)
+    direct = the_likelihood(moved).likelihood
+    assert direct.start.guide
+    found = ln_like(moved, **far)
+    afresh = replace(direct, start=None).fit(*the_likelihood(moved).current_point())
+    assert found == pytest.approx(afresh.ln_likelihood, abs=0.05)
 
 
 def test_ln_l_of_many_faint_lenses_is_smooth_as_the_relation_is_tilted(tmp_path):
