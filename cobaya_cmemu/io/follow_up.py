@@ -1,18 +1,10 @@
-"""Reading a table of follow-up masses, and finding its clusters among a survey's detections."""
-
-from dataclasses import replace
+"""Reading a table of follow-up masses."""
 
 import numpy as np
 
-from .. import concentration
-from ..errors import LOG, InputError, one_of
+from ..errors import InputError, one_of
 from ..files import FilePath
 from ..observables.catalogue import Catalogue
-from ..observables.conventions import MassConventions
-from ..observables.detections import Detections
-from ..observables.follow_up import FollowUp
-from ..observables.masses import CatalogueMass
-from ..observables.matching import Listing
 from .catalogue import PER_ROW, mass_definitions, mass_scales
 from .columns import PLACEHOLDERS
 from .tables import ColumnNames, RowFilter, read_table
@@ -54,26 +46,3 @@ def read_follow_up(
     z = table.measured("z") if "z" in table else np.full(len(mass), np.nan)
     h_power, definitions = h_power[given], definitions[given]
     return Catalogue(table.located, z, mass * scale, h_power, error / mass, definitions)
-
-
-def among_detections(
-    table: Catalogue, detections: Detections, gaussian: bool, conventions: MassConventions
-) -> FollowUp | None:
-    """Pair the clusters of a table with a survey's, or return None if it has none of them."""
-    found, clusters = detections.matching(Listing(table.rows, table.z, np.zeros(len(table))))
-    if not len(clusters):
-        return None
-    if (found < 0).any():
-        lost = table.rows.take(found < 0)
-        LOG.warning(
-            f"{lost.origin}: {len(lost.names)} of {len(table)} clusters are not among the "
-            f"confirmed detections, and are left out. The first is {lost.label(0)}."
-        )
-    table = replace(table.take(found >= 0), z=clusters.z)
-    fiducial, mdef = conventions.fiducial, clusters.observable.mdef
-    mass = table.mass(fiducial.h)
-    error = mass * table.fractional_error
-    typical = np.maximum(mass, error)
-    ratio = table.converted(typical, concentration.relation(fiducial), mdef) / typical
-    scale = CatalogueMass(conventions, mdef, table.h_power[:, None])
-    return FollowUp(clusters.rows, clusters.z, ratio * mass, ratio * error, gaussian, scale)

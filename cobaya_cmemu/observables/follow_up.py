@@ -8,16 +8,21 @@ before its measurement error. The unit Gaussian e is correlated with u, the devi
 true signal in units of its own scatter.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
+from .. import concentration
 from ..cosmology import Cosmology
-from ..errors import Meaningless, positive_parameter
+from ..errors import LOG, Meaningless, positive_parameter
 from ..numerics.arrays import LN_ROOT_TWO_PI, Array, ArrayLike, ln_sum
 from ..numerics.quadrature import gauss_hermite
+from .catalogue import Catalogue
+from .conventions import MassConventions
+from .detections import Detections
 from .masses import CatalogueMass, MassParameters
+from .matching import Listing
 from .observable import PowerLaw, require_relation
 from .rows import Rows
 
@@ -116,3 +121,26 @@ class FollowUp:
         measured = {"mass": mass, "mass_err": error, "mdef": self.scale.mdef}
         unit = np.where(h_power, "Msun/h", "Msun")
         return {"name": self.rows.names, "z": self.z, **measured, "mass_unit": unit}
+
+
+def among_detections(
+    table: Catalogue, detections: Detections, gaussian: bool, conventions: MassConventions
+) -> FollowUp | None:
+    """Pair the clusters of a table with a survey's, or return None if it has none of them."""
+    found, clusters = detections.matching(Listing(table.rows, table.z, np.zeros(len(table))))
+    if not len(clusters):
+        return None
+    if (found < 0).any():
+        lost = table.rows.take(found < 0)
+        LOG.warning(
+            f"{lost.origin}: {len(lost.names)} of {len(table)} clusters are not among the "
+            f"confirmed detections, and are left out. The first is {lost.label(0)}."
+        )
+    table = replace(table.take(found >= 0), z=clusters.z)
+    fiducial, mdef = conventions.fiducial, clusters.observable.mdef
+    mass = table.mass(fiducial.h)
+    error = mass * table.fractional_error
+    typical = np.maximum(mass, error)
+    ratio = table.converted(typical, concentration.relation(fiducial), mdef) / typical
+    scale = CatalogueMass(conventions, mdef, table.h_power[:, None])
+    return FollowUp(clusters.rows, clusters.z, ratio * mass, ratio * error, gaussian, scale)

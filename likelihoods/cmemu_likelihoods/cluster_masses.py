@@ -8,9 +8,9 @@ import numpy as np
 from cobaya.typing import InfoDict
 
 from cobaya_cmemu.errors import InputError
-from cobaya_cmemu.io.follow_up import among_detections, read_follow_up
+from cobaya_cmemu.io.follow_up import read_follow_up
 from cobaya_cmemu.io.mock_files import MockFiles
-from cobaya_cmemu.observables.follow_up import FollowUp, FollowUpParameters
+from cobaya_cmemu.observables.follow_up import FollowUp, FollowUpParameters, among_detections
 from cobaya_cmemu.observables.measurements import Measurements
 from cobaya_cmemu.observables.true_masses import SurveyPoint
 from cobaya_cmemu.surveys.follow_up import FollowUpLikelihood
