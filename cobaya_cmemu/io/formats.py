@@ -214,7 +214,7 @@ def _text(file: Path, wanted: Collection[str], stack: ExitStack) -> RawTable:
     if re.search(r"\\begin\{(tabular|deluxetable)", top):
         raise InputError(f"{file} is in the LaTeX format, which is not read. Save it as CSV.")
     form = next((name for name, mark in _MARKS.items() if re.search(mark, top)), None)
-    options = {"format": form} if form else _aligned(top)
+    options = {"format": form} if form else _aligned(bare := _uncommented(top, wanted))
     described = readme.is_file() and _COMPRESSED.sub("", file.name).encode() in readme.read_bytes()
     if not (options or described):
         # A merger tree gives the number of its trees on a line of its own.
@@ -223,10 +223,17 @@ def _text(file: Path, wanted: Collection[str], stack: ExitStack) -> RawTable:
     from astropy.io import ascii
 
     if options:
-        return _binary(
-            ascii.read((top + stream.read()).rstrip("\n").split("\n"), guess=False, **options)
-        )
+        lines = (top + stream.read() if form else bare).rstrip("\n").split("\n")
+        return _binary(ascii.read(lines, guess=False, **options))
     return _binary(ascii.read(str(file), format="cds", readme=str(readme), guess=False))
+
+
+def _uncommented(top: str, wanted: Collection[str]) -> str:
+    """Take the comment marks off a header and the rule of dashes under it, moving no column."""
+    match = re.search(r"(?m)^#(.*\n)(# *)(?=-+( +-+)+ *$)", top)
+    if not match or set(wanted).isdisjoint(map(normalised, match[1].split())):
+        return top
+    return top.replace(match[0], f" {match[1]}{'-' * len(match[2])}", 1)
 
 
 def _aligned(top: str) -> dict[str, object]:

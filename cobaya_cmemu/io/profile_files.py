@@ -16,7 +16,7 @@ from ..lensing.profiles import Profile, Units, noise_factor
 from ..lensing.sources import Sources, efficiency, full_efficiency
 from ..numerics.arrays import Array
 from . import units
-from .columns import PLACEHOLDERS, Columns, name_key
+from .columns import Columns, name_key
 from .profile_tables import (
     bin_edges,
     from_dsigma,
@@ -195,8 +195,10 @@ class ProfileFiles:
             rows, empty = rows.take(filled), empty + (~filled).sum()
             rows = rows.take(used := self._radii_used(rows, name))
             origin, covariance = self._covariance(rows, name, filled, used, len(names))
-            values, size = self._signal(rows), 1.0
-            if signal == "delta_sigma":
+            values, size = rows.numbers(signal), 1.0
+            if signal == "shear":
+                rows.require(np.abs(values) < 1, signal, "is too large for a shear. Correct it.")
+            else:
                 size = units.surface_density_unit(unit).scale(self.fiducial.h)
                 problem = f"is far too large for {unit}. Set delta_sigma_unit, as in Msun/Mpc^2."
                 rows.require(np.abs(values) * size < _DENSEST, signal, problem)
@@ -215,16 +217,9 @@ class ProfileFiles:
         rows.require(is_first(radius), "radius", "is listed twice for this lens. Remove one.")
         if not (used := (radius >= self.radius_min) & (radius <= self.radius_max)).any():
             raise InputError(
-                f"{rows.path}: no radius of {name} is between radius_min and radius_max."
+                f"{rows.path}: no radius of {name} has data between radius_min and radius_max."
             )
         return used
-
-    def _signal(self, rows: Columns) -> Array:
-        key, values = self._column, rows.numbers(self._column)
-        marked = np.isin(values, PLACEHOLDERS) & (values <= -99)
-        possible = np.abs(values) < 1 if key == "shear" else ~marked
-        rows.require(possible, key, "is a placeholder, or in the wrong unit. Correct or remove it.")
-        return values
 
     def _critical_density(self, z: float, sources: Sources | None) -> Array:
         """Compute Sigma_crit at the catalogue's cosmology, in Msun per pc^2 of its own kind."""

@@ -10,7 +10,7 @@ from ..errors import InputError
 from ..files import FilePath, existing_file
 from ..numerics.arrays import Array, ArrayLike
 from . import units
-from .columns import Columns, normalised
+from .columns import PLACEHOLDERS, Columns, normalised
 from .tables import ColumnNames, read_pieces, read_table
 
 RADII = ("radius", "radius_low", "radius_high")
@@ -86,10 +86,15 @@ def in_radius_unit(table: Columns, unit: str, comoving: bool | None) -> Columns:
 
 def is_filled(table: Columns, signal: str) -> Array:
     """Say which bins hold a measurement. One source alone gives no error, and so none."""
-    filled = ~np.isin(np.strings.lower(table.text(signal)), ("", "nan"))
-    if f"{signal}_err" in table:
-        filled &= ~np.isin(np.strings.lower(table.text(f"{signal}_err")), ("nan", "inf"))
-    return filled & ~(table.readable("n_pairs") <= 1) if "n_pairs" in table else filled
+    values = table.readable(signal)
+    marked = np.isin(values, PLACEHOLDERS)
+    # A shear of 0, or a Delta Sigma of -9, is a placeholder only if its error is one too.
+    empty = marked & (values <= (-1 if signal == "shear" else -99))
+    empty |= np.isin(np.strings.lower(table.text(signal)), ("", "nan"))
+    if (error := f"{signal}_err") in table:
+        empty |= np.isin(np.strings.lower(table.text(error)), ("nan", "inf"))
+        empty |= marked & np.isin(table.readable(error), PLACEHOLDERS)
+    return ~(empty | (table.readable("n_pairs") <= 1 if "n_pairs" in table else False))
 
 
 def bin_edges(rows: Columns) -> Array | None:

@@ -385,6 +385,10 @@ def test_errors_may_be_absent_only_when_asked(tmp_path):
         '# name z mass mass_err note\n "p" 0.4 9.5 0.95 ""\n "q r" 0.7 7.25 1.45 x\n s 1.1 4 1 ""',
         "name   z mass mass_err\n---- --- ---- --------\n"
         "   p 0.4  9.5     0.95\n q r 0.7 7.25     1.45\n   s 1.1    4        1\n",
+        "# A title\n# name   z mass mass_err\n# ---- --- ---- --------\n"
+        "p      0.4  9.5     0.95\n   q r 0.7 7.25     1.45\n     s 1.1    4        1\n",
+        "#name   z mass mass_err\n#---- --- ---- --------\n"
+        "    p 0.4  9.5     0.95\n  q r 0.7 7.25     1.45\n    s 1.1    4        1\n",
     ],
 )
 def test_an_empty_last_cell_and_aligned_names_with_spaces(tmp_path, text):

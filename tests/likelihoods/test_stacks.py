@@ -231,9 +231,18 @@ def test_the_mock_of_a_true_delta_sigma_can_be_read_even_in_the_core(one, in_tmp
     assert error == pytest.approx(stacks.masses_of(one)[1], rel=0.03)
 
 
-def test_a_bin_of_infinite_error_is_empty(one, caplog):
+@pytest.mark.parametrize("mark", [(0, np.inf), (0, 0), (-99, -99), (-1, -1), (-999, 1), (0, -99.9)])
+def test_a_bin_that_is_marked_as_empty_is_left_out(one, caplog, mark):
     empty = np.arange(8) == 3
-    signal, error = np.where(empty, 0, SIGNAL), np.where(empty, np.inf, 0.02 * SIGNAL)
+    signal, error = np.where(empty, np.c_[list(mark)], [SIGNAL, 0.02 * SIGNAL])
     write_csv(Path("p.csv"), radius=RADIUS, delta_sigma=signal, delta_sigma_err=error)
     assert mass(one) == pytest.approx(3e14, rel=0.015)
     assert "1 empty bins are left out" in caplog.text
+
+
+@pytest.mark.parametrize("value", [0, -1, -9])
+def test_a_round_signal_with_a_real_error_is_a_measurement(one, caplog, value):
+    signal, error = np.r_[SIGNAL[:-1], value], np.r_[0.02 * SIGNAL[:-1], 20]
+    write_csv(Path("p.csv"), radius=RADIUS, delta_sigma=signal, delta_sigma_err=error)
+    assert mass(one) == pytest.approx(3e14, rel=0.015)
+    assert "empty" not in caplog.text
