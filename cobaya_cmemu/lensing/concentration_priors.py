@@ -1,8 +1,8 @@
 """The three priors that a lens's concentration can have.
 
-Each prior has its own coordinate y for the integrals: a multiple of c, ln c, or none. Its `start`
-places the first grid in y, for lenses near `ln_mass` whose mean c is `mean`(ln M). Its `at` takes
-the `mean` c and its fractional `scatter` at each `ln_mass` of a grid.
+Each prior has its own coordinate y for the integrals. Its `start` places the first grid in y, for
+lenses near `ln_mass` whose mean c is `mean`(ln M). Its `at` takes the `mean` c and its fractional
+`scatter` at each `ln_mass` of a grid.
 """
 
 import math
@@ -23,7 +23,7 @@ FREE_CENTRE, FREE_WIDTH = math.log(5), 1.0
 TYPICAL_C = 4.0
 # Baryons tilt ln c by about 0.05 per unit ln M, which is this share of its error.
 _TURN_PER_LN_MASS = 0.3
-_LEAST = 0.02
+_LEAST, _KNEE = 0.02, 0.5
 
 
 def tilt(ln_mass: Array, z: Array, c_slope: float, c_evolution: float) -> Array:
@@ -92,16 +92,21 @@ class OnRelation:
 
 @dataclass(frozen=True)
 class AboutRelation:
-    """c is Gaussian about the mean, with the relation's scatter, and is cut off at zero."""
+    """c is Gaussian about the mean, with the relation's scatter, and is cut off at zero.
+
+    Over its typical trend with mass, c is u = k ln(1 + exp(y / k)), so du/dy = exp((y - u) / k).
+    The cut then lies at no finite y, and no cell of a grid crosses it.
+    """
 
     slope: float = 0.0
     """The c_slope that the grid follows, which matters if it spans a wide range of mass."""
     templates = boxes.SMALL, boxes.LARGE
 
     def start(self, ln_mass: Array, mean: Callable[[Array], Array]) -> tuple[Array, Array]:
-        """Return the centre and width in y, which is c over its typical trend with mass."""
+        """Return the centre and width in y."""
         centre = mean(ln_mass) / _typical(ln_mass, self.slope)
-        return centre, SCATTER * centre
+        slope = -np.expm1(-centre / _KNEE)
+        return centre + _KNEE * np.log(slope), SCATTER * centre / slope
 
     def at(
         self, grid: boxes.Grid, ln_mass: Array, mean: Array, scatter: Array
@@ -111,10 +116,9 @@ class AboutRelation:
         centre = mean / scale
         width = scatter * centre
         constant = LN_ROOT_TWO_PI + special.log_ndtr(1 / scatter)
-        ln_prior = np.log(grid.y_step / width) - constant - ((grid.y - centre) / width) ** 2 / 2
-        # A cell that the cut at zero crosses is judged at the middle of what is left of it.
-        kept = np.maximum(grid.y, grid.y / 2 + grid.y_step / 4)
-        return np.maximum(kept * scale, _LEAST), ln_prior + boxes.share_inside(grid.y, grid.y_step)
+        u = np.maximum(grid.y, 0) + _KNEE * np.log1p(np.exp(np.abs(grid.y) / -_KNEE))
+        ln_cell = np.log(grid.y_step / width) - constant + (grid.y - u) / _KNEE
+        return np.maximum(u * scale, _LEAST), ln_cell - ((u - centre) / width) ** 2 / 2
 
 
 @dataclass(frozen=True)

@@ -15,11 +15,11 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
+from scipy.interpolate import CubicSpline
 
 from ..errors import Range
 from ..numerics import boxes
 from ..numerics.arrays import LN_ROOT_TWO_PI, Array
-from ..numerics.interpolation import cubic_weights
 
 # tau^2 = _LEAST_WIDTH^2 + exp(2 v), and v has a Gaussian prior.
 _LEAST_WIDTH, _V_CENTRE, _V_WIDTH = 0.1, math.log(0.4), 0.7
@@ -30,12 +30,9 @@ _DEPTH, _MANY = 60.0, 20
 
 @cache
 def _refinement(rows: int) -> Array:
-    """Build a matrix for local cubic interpolation, which a distant steep fall cannot disturb."""
-    fine = np.arange((rows - 1) * _REFINEMENT + 1)
-    index, weights = cubic_weights(fine / _REFINEMENT, 0, 1, rows)
-    matrix = np.zeros((rows, len(fine)))
-    matrix[index, fine[:, None]] = weights
-    return matrix
+    """Build the matrix of a cubic spline. A local cubic would bias each lens ten times as much."""
+    fine = np.arange((rows - 1) * _REFINEMENT + 1) / _REFINEMENT
+    return CubicSpline(np.arange(rows), np.eye(rows), axis=1)(fine)
 
 
 def _spread(x: Array, weights: Array, start: float, size: int) -> Array:
@@ -72,7 +69,8 @@ class Population:
         self._finer, self._scatter = _refinement(x.shape[1]), scatter
         (low, high), fine = np.log(bounds), x @ self._finer
         peaks = ln_likelihood.max(axis=1, keepdims=True)
-        ln_fine = np.maximum(ln_likelihood - peaks, -_DEPTH) @ self._finer
+        # ln l falls exponentially at large masses. Its logarithm does not make the spline ring.
+        ln_fine = -_DEPTH * np.expm1(np.log1p((peaks - ln_likelihood) / _DEPTH) @ self._finer)
         margin, step = np.minimum(fine - low, high - fine), fine[:, 1:2] - fine[:, :1]
         ln_fine += boxes.share_inside(margin, step)
         self._x, self._weights = fine.clip(low, high), np.exp(ln_fine) / _REFINEMENT

@@ -40,7 +40,8 @@ _UNCOVERED_SHARE = 1e-3
 # For a few lenses a second attempt costs more than a few more nodes, so their grids reach further.
 _FEW, _ROOMY = 100, boxes.Template(13, 1.05, 11, 1.1, boxes.LARGE)
 # Lenses without masses need a large grid over the whole range, until their population is known.
-_GUIDED = boxes.Template(17, 0.75, 9, 1.1, boxes.Template(17, 0.75, 15, 0.75))
+# A box that failed grows, and nine columns would then miss the narrow range of c at large masses.
+_GUIDED = boxes.Template(17, 0.75, 9, 1.1, boxes.Template(17, 0.75, 15, 0.75), attempts=1)
 
 
 class Posteriors(NamedTuple):
@@ -66,11 +67,12 @@ class Posteriors(NamedTuple):
 class ShearFit:
     """ln L at one point, with the (5, lens) `grids` and shared `errors` of its posteriors.
 
-    `guide` is the `Population.guide` of any lenses without masses.
+    `h` is that of its cosmology, and `guide` is the `Population.guide` of lenses without masses.
     """
 
     ln_likelihood: float
     grids: Array
+    h: float
     _parts: Sequence[tuple[Array, Callable[[], Array]]]
     errors: Stencil | None = None
     guide: Guide | None = None
@@ -141,7 +143,7 @@ class StartingGrids:
     """The `grids` of an earlier fit, and the recent results of each group of lenses on them."""
 
     def __init__(self, earlier: ShearFit) -> None:
-        self.grids, self.guide = earlier.grids, earlier.guide
+        self.grids, self.h, self.guide = earlier.grids, earlier.h, earlier.guide
         self.memory = RecentResults(self._new_memory, 24)
 
     @staticmethod
@@ -212,7 +214,13 @@ class _Group:
 
     @property
     def _guide(self) -> Guide | None:
-        return self.start.guide if self.start and not self.listed else None
+        guide = self.start.guide if self.start and not self.listed else None
+        return guide and guide._replace(centre=guide.centre + self._shift)
+
+    @property
+    def _shift(self) -> float:
+        """How far x has moved since the start. The mass that lensing alone finds goes as 1 / h."""
+        return math.log(self.start.h / self.model.cosmo.h) if self.start and not self.listed else 0
 
     @property
     def _span(self) -> tuple[float, float]:
@@ -239,6 +247,7 @@ class _Group:
         if self.start is None:
             return boxes.follow(self._integrand, self._from_prior(), template, span=span)
         start = self.start.grids[:, self.members]
+        start[0] += self._shift
         return boxes.follow(self._integrand, start, template, self._from_prior, span)
 
 
@@ -296,7 +305,7 @@ def fit(
                 else:
                     unlisted.append((lens, rows))
     if not unlisted:
-        return ShearFit(float(ln_likelihood), grids, parts)
+        return ShearFit(float(ln_likelihood), grids, model.cosmo.h, parts)
     lenses, pooled_rows = zip(*unlisted, strict=True)
     x = np.concatenate([rows.x for rows in pooled_rows])
     ln_shear = np.concatenate([ln_sum(rows.ln_f, axis=2) - rows.ln_prior for rows in pooled_rows])
@@ -305,7 +314,7 @@ def fit(
     moments = partial(_pooled_moments, population, pooled_rows, masses.lensing_bias)
     parts.append((np.concatenate(lenses), moments))
     ln_likelihood += population.ln_likelihood + ln_flat
-    return ShearFit(float(ln_likelihood), grids, parts, guide=population.guide)
+    return ShearFit(float(ln_likelihood), grids, model.cosmo.h, parts, guide=population.guide)
 
 
 def _pooled_moments(population: Population, rows: Sequence[_Rows], lensing_bias: float) -> Array:

@@ -22,14 +22,14 @@ from .arrays import Array, ArrayLike
 _RESOLVED = 0.62
 # The most weight that may lie on the edges, and by which alternate nodes may disagree.
 _ON_EDGES, _ROUGHNESS = 2e-3, 0.05
-_SMALL_ATTEMPTS, _ATTEMPTS = 3, 40
+_ATTEMPTS = 40
 
 
 @dataclass(frozen=True, eq=False)
 class Template:
     """An even grid about zero, with rows in a and columns in b, spaced in standard deviations.
 
-    With one column, the integral is over x alone. A `finer` grid takes over where this one fails.
+    With one column, the integral is over x alone. A `finer` grid takes over after some `attempts`.
     """
 
     rows: int
@@ -37,6 +37,7 @@ class Template:
     columns: int = 1
     column_step: float = 1.0
     finer: "Template | None" = None
+    attempts: int = 3
 
     @cached_property
     def axes(self) -> tuple[Array, Array]:
@@ -179,7 +180,7 @@ def follow(
     """
     which = np.arange(boxes.shape[1])
     for attempt in range(_ATTEMPTS):
-        if attempt == _SMALL_ATTEMPTS:
+        if attempt == template.attempts:
             template = template.finer or template
         values = integrand(Grid(which, boxes, template, not attempt))
         ln_f = values[0].reshape(len(which), -1)

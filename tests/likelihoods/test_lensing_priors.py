@@ -13,6 +13,8 @@ from scipy import stats
 from scipy.special import logsumexp
 
 from cobaya_cmemu import Cosmology, nfw
+from cobaya_cmemu.lensing.concentration_priors import AboutRelation
+from cobaya_cmemu.numerics import boxes
 
 from oracles import brute_force, concentrations, mocks
 from support import FIDUCIAL, calibration, needs_shared
@@ -384,18 +386,20 @@ def test_a_faint_lens_without_a_mass_follows_a_tilted_relation(tmp_path, c_slope
     assert score(lenses(tmp_path, shear, 0.008), c_slope=c_slope) == pytest.approx(theirs, abs=0.05)
 
 
-def test_a_population_does_not_depend_on_where_its_search_began(tmp_path):
-    rng = np.random.default_rng(1)
-    options = calibration.mock_lenses(tmp_path, rng, 300)[0] | {"catalogue_masses": False}
-    far = {"H0": 58, "lensing_scatter": 0.3, "shear_c_bias": 1.3}
-    start = {"H0": 70, "lensing_scatter": 0, "shear_c_bias": 0.9}
-    params = {name: each | {"ref": start[name]} for name, each in free(*far).items()}
-    moved = build("ClusterShear", options, **params)
-    direct = the_likelihood(moved).likelihood
-    assert direct.start.guide
-    found = ln_like(moved, **far)
-    afresh = replace(direct, start=None).fit(*the_likelihood(moved).current_point())
-    assert found == pytest.approx(afresh.ln_likelihood, abs=0.05)
+def test_ln_l_of_a_population_changes_as_it_does_on_far_finer_grids(tmp_path, monkeypatch):
+    options = calibration.mock_lenses(tmp_path, np.random.default_rng(1), 300)[0]
+    options |= {"catalogue_masses": False, "concentration_error": False}
+    start = {"H0": 70, "omch2": 0.12, "lensing_scatter": 0, "shear_c_bias": 0.9}
+    params = {name: each | {"ref": start[name]} for name, each in free(*start).items()}
+    shear = the_likelihood(model := build("ClusterShear", options, **params))
+    assert shear.likelihood.start.guide
+    found, points = [], []
+    for change in ({}, {"H0": 58}, {"H0": 85}, {"omch2": 0.2}, {"lensing_scatter": 0.3}):
+        found.append(ln_like(model, **start | change))
+        points.append(shear.current_point())
+    monkeypatch.setattr(AboutRelation, "templates", [boxes.Template(101, 0.15, 41, 0.35)] * 2)
+    finer = [replace(shear.likelihood, start=None).fit(*each).ln_likelihood for each in points]
+    assert np.ptp(np.subtract(found, finer)) < 0.15
 
 
 def test_ln_l_of_many_faint_lenses_is_smooth_as_the_relation_is_tilted(tmp_path):
