@@ -259,8 +259,9 @@ def _header(file: Path, lines: list[str], wanted: Collection[str]) -> tuple[int,
         commented = lines[number].lstrip().startswith("#")
         return len(names.intersection(wanted)), not commented, number if commented else -number
 
-    # Lines that hold only numbers are passed over.
-    worded = [n for n, line in enumerate(lines[:2000]) if re.search(r"[^\W\deE]", line)]
+    # Most lines hold no part of any such name.
+    words = re.compile("|".join(re.escape(name.partition("_")[0]) for name in wanted))
+    worded = [n for n, line in enumerate(lines[:2000]) if words.search(line.casefold())]
     candidates = [(n, each) for n in worded for each in (*"\t;,|", _WHITESPACE)]
     if not worded or not score(best := max(candidates, key=score))[0]:
         first = next((line.strip() for line in lines if not _NO_ROW.match(line)), "")

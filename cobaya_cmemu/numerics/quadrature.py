@@ -8,6 +8,8 @@ from scipy.special import roots_hermitenorm
 
 from .arrays import Array
 
+_unit_legendre = cache(np.polynomial.legendre.leggauss)
+
 
 class Nodes(NamedTuple):
     """Quadrature rules in a variable y: the nodes and their weights, each of shape (rule, node)."""
@@ -18,7 +20,7 @@ class Nodes(NamedTuple):
 
 def gauss_legendre(low: float, high: float, count: int) -> tuple[Array, Array]:
     """Give the nodes and weights of the Gauss-Legendre rule from `low` to `high`."""
-    nodes, weights = np.polynomial.legendre.leggauss(count)
+    nodes, weights = _unit_legendre(count)
     half_width = (high - low) / 2
     return low + half_width * (nodes + 1), half_width * weights
 
