@@ -1,6 +1,7 @@
 import logging
 
 import pytest
+from cobaya.model import Model
 from hypothesis import settings
 
 from cobaya_cmemu import Cosmology
@@ -21,6 +22,12 @@ def in_tmp(tmp_path, monkeypatch):
     """Work in an empty folder."""
     monkeypatch.chdir(tmp_path)
     return tmp_path
+
+
+@pytest.fixture(autouse=True)
+def _declared_speeds(monkeypatch):
+    """Measured speeds would change the blocking, and with it a seeded chain, from run to run."""
+    monkeypatch.setattr(Model, "measure_and_set_speeds", lambda *_, **__: None)
 
 
 @pytest.fixture(autouse=True)

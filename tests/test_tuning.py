@@ -164,8 +164,7 @@ def test_log_uniform_and_periodic_priors():
 
 def test_a_folder_as_output_an_empty_block_and_a_post_that_removes_the_clusters():
     blocks = models.example("largest_clusters") | {"params": None, "output": "folder/"}
-    # Measured speeds would change the blocking, and with it so short a chain, from run to run.
-    mcmc = {"max_samples": 200, "seed": 0, "measure_speeds": False}
+    mcmc = {"max_samples": 200, "seed": 0}
     yaml_dump_file("run.yaml", blocks | {"sampler": {"mcmc": mcmc}})
     post = {"suffix": "less", "remove": {"likelihood": {"spt_distant": None}}}
     yaml_dump_file("post.yaml", {"output": "folder/", "post": post})

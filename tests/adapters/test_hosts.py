@@ -70,7 +70,15 @@ def test_halomod_gets_our_c_at_its_own_cosmology_and_runs(ours):
     halomod = pytest.importorskip("halomod")
     from cobaya_cmemu.adapters.halomod import Concentration
 
-    options = {"sigma_8": 0.86, "n": 0.99, "transfer_model": "EH", "z": 0.5}
+    options = {
+        "sigma_8": 0.86,
+        "n": 0.99,
+        "transfer_model": "EH",
+        "z": 0.5,
+        "dlnk": 0.2,
+        "rnum": 10,
+        "dr_table": 0.2,
+    }
     host = halomod.DMHaloModel(halo_concentration_model=Concentration, **options)
     # The host's own growth for w0-wa takes half a minute, so that cosmology is passed by hand.
     neutrinos = {"Tcmb0": 2.7255, "Neff": 3.044, "m_nu": [0.3, 0, 0]}

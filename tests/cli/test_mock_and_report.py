@@ -349,7 +349,7 @@ def test_a_negative_bias_inside_a_gaussian_prior_is_explained(in_tmp, capsys, co
 def test_run_replaces_neither_another_mock_nor_an_edited_copy(in_tmp, capsys):
     options = survey("new.csv", top=5, scatter=0.2, eddington_corrected=True)
     blocks = info("ExtremeClusters", options, mass_bias={"prior": {"min": 0.5, "max": 2}})
-    blocks |= {"output": "c", "sampler": {"mcmc": {"max_samples": 60}}}
+    blocks |= {"output": "c", "sampler": {"mcmc": {"max_samples": 60, "seed": 0}}}
     assert main(["mock", written(blocks), "--seed", "7"]) == 0
     copy = Path("run_mock/run.yaml")
     copy.write_text(copy.read_text() + "# My own note.\n")

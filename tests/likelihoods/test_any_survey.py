@@ -419,7 +419,7 @@ def test_a_changed_relation_stops_a_resume(few, in_tmp):
     (in_tmp / "my_relation.py").write_text(source.format("1e14"))
     prior = {"a": {"prior": {"min": 1, "max": 2}}, "signal_scatter": 0.2}
     run = info("ExtremeDetections", few | {"relation": "my_relation.f"}, **prior)
-    run |= {"sampler": {"mcmc": {"max_samples": 5}}, "output": "chains/own"}
+    run |= {"sampler": {"mcmc": {"max_samples": 5, "seed": 0}}, "output": "chains/own"}
     cobaya.run(run)
     (in_tmp / "my_relation.py").write_text(source.format("2e14"))
     with pytest.raises(LoggedError, match="has changed since this chain began"):

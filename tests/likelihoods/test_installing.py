@@ -122,7 +122,8 @@ def test_cmemu_run_fetches_what_the_file_needs_then_samples_and_plots(
         "ClusterShear", {"dataset": "spt_megacam"}, mass_bias={"prior": {"min": 0.8, "max": 1.4}}
     )
     yaml_dump_file(
-        "mine.yaml", blocks | {"output": "mine", "sampler": {"mcmc": {"max_samples": 60}}}
+        "mine.yaml",
+        blocks | {"output": "mine", "sampler": {"mcmc": {"max_samples": 60, "seed": 0}}},
     )
     # So short a chain has not converged.
     assert main(["run", "mine.yaml"]) == 3

@@ -146,7 +146,7 @@ def test_lenses_without_masses_say_nothing_of_the_hubble_constant(tmp_path, coun
 def test_faint_groups_give_back_their_concentration(tmp_path):
     rng, faint = np.random.default_rng(0), {"log10_range": (13.8, 13.9), "noise": 0.008}
     options = calibration.mock_lenses(tmp_path, rng, 800, **faint)[0] | {"catalogue_masses": False}
-    model = build("ClusterShear", options, **free("shear_c_bias"))
+    model = build("ClusterShear", options, **free(shear_c_bias=1.2))
     mean, sd = peak(model, "shear_c_bias", np.linspace(0.5, 1.8, 27))
     assert abs(mean - 1) < 2.5 * sd < 0.3
 
@@ -166,7 +166,9 @@ def test_clusters_chosen_by_a_scattered_mass_give_back_its_bias(tmp_path):
     options = calibration.mock_lenses(tmp_path, rng, 150, mass_error=0.05, haloes=haloes)[0]
     options |= {"eddington_corrected": False, "intrinsic_scatter": 0.2}
     mean, sd = peak(
-        build("ClusterShear", options, **free("mass_bias")), "mass_bias", np.linspace(0.5, 0.9, 81)
+        build("ClusterShear", options, **free(mass_bias=0.7)),
+        "mass_bias",
+        np.linspace(0.5, 0.9, 81),
     )
     assert abs(mean - 0.65) < 2.5 * sd < 0.06
 
@@ -390,8 +392,7 @@ def test_ln_l_of_a_population_changes_as_it_does_on_far_finer_grids(tmp_path, mo
     options = calibration.mock_lenses(tmp_path, np.random.default_rng(1), 300)[0]
     options |= {"catalogue_masses": False, "concentration_error": False}
     start = {"H0": 70, "omch2": 0.12, "lensing_scatter": 0, "shear_c_bias": 0.9}
-    params = {name: each | {"ref": start[name]} for name, each in free(*start).items()}
-    shear = the_likelihood(model := build("ClusterShear", options, **params))
+    shear = the_likelihood(model := build("ClusterShear", options, **free(**start)))
     assert shear.likelihood.start.guide
     found, points = [], []
     for change in ({}, {"H0": 58}, {"H0": 85}, {"omch2": 0.2}, {"lensing_scatter": 0.3}):

@@ -82,15 +82,22 @@ class Universe:
             total = spectrum("delta_tot", "delta_tot", hubble_units=False, k_hunit=False)[2][0]
             power = power * (sigma8 / top_hat_sigma(k, total, 8 / self.h)) ** 2
         self.k, self.power_today = k, power[0]
-        ln_mass = np.linspace(np.log(lightest), np.log(1e18), 200)
+        self._ln_mass = ln_mass = np.linspace(np.log(lightest), np.log(1e18), 200)
         sigma = top_hat_sigma(k, power, np.cbrt(3 * np.exp(ln_mass) / (4 * np.pi * self.rho)))
         self._ln_sigma = RectBivariateSpline(np.log1p(z), ln_mass, np.log(sigma), kx=5)
 
+    def _ln_sigma_at(self, mass, z, order):
+        if np.ndim(z):
+            return self._ln_sigma.ev(np.log1p(z), np.log(mass), dy=order)
+        # The same spline along one redshift, which scipy evaluates several times faster.
+        knots, row = self._ln_mass, self._ln_sigma(np.log1p(z), self._ln_mass)[0]
+        return CubicSpline(knots, row)(np.log(mass).clip(knots[0], knots[-1]), order)[()]
+
     def sigma(self, mass, z):
-        return np.exp(self._ln_sigma.ev(np.log1p(z), np.log(mass)))
+        return np.exp(self._ln_sigma_at(mass, z, 0))
 
     def slope(self, mass, z):
-        return self._ln_sigma.ev(np.log1p(z), np.log(mass), dy=1)
+        return self._ln_sigma_at(mass, z, 1)
 
     def volume_element(self, z):
         return 4 * np.pi * self.results.comoving_radial_distance(z) ** 2 / self.results.h_of_z(z)
@@ -129,11 +136,8 @@ class Universe:
         if mdef == "vir":
             return CubicSpline(np.log(m200), np.log(m200))
         c = c200c(m200, z)
-        asked, virial = (
-            np.log(m200 * nfw_mass_ratio(c, self.overdensity(each, z) / 200))
-            for each in (mdef, "vir")
-        )
-        return CubicSpline(asked, virial)
+        ratios = np.reshape([self.overdensity(each, z) / 200 for each in (mdef, "vir")], (2, 1))
+        return CubicSpline(*np.log(m200 * nfw_mass_ratio(c, ratios)))
 
     def per_ln_mass(self, ln_mass, z, mdef, c200c, f_NL=0, **models):
         """dn/dln M in any definition, at one z."""
@@ -147,10 +151,10 @@ def nfw_mass_ratio(c, density_ratio):
     def mass(y):
         return np.log(1 + y) - y / (1 + y)
 
-    low, high = c * 0.01, c * 100
+    low, high, wanted = c * 0.01, c * 100, density_ratio * mass(c) / c**3
     for _ in range(50):
         y = np.sqrt(low * high)
-        too_dense = mass(y) / y**3 > density_ratio * mass(c) / c**3
+        too_dense = mass(y) / y**3 > wanted
         low, high = np.where(too_dense, y, low), np.where(too_dense, high, y)
     return mass(y) / mass(c)
 

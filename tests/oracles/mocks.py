@@ -42,9 +42,11 @@ class MockSky:
     def draw(self, rng, scatter, share=1):
         """The redshift and the observed mass of every halo, in a share of the area."""
         total = self.cumulative[-1]
-        row, column = np.divmod(
-            np.searchsorted(self.cumulative, rng.uniform(0, total, rng.poisson(share * total))), 600
-        )
+        places = rng.uniform(0, total, rng.poisson(share * total))
+        # The search is faster in order.
+        order, cells = places.argsort(), np.empty(len(places), int)
+        cells[order] = np.searchsorted(self.cumulative, places[order])
+        row, column = np.divmod(cells, 600)
         z = rng.uniform(self.z_edges[row], self.z_edges[row + 1])
         ln_mass = rng.uniform(self.ln_edges[column], self.ln_edges[column + 1])
         return z, np.exp(rng.normal(ln_mass, scatter))

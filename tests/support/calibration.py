@@ -273,7 +273,7 @@ def lensing_ranks(folder, sample, listed, size, seed):
             log10_range=log10_range,
             c_factor=lambda mass, z: 1.2 * (mass / 5e14) ** -0.1,
         )
-        free = models.free(*truth, "omch2")
+        free = models.free(**truth, omch2=0.12)
         model = models.build("ClusterShear", options | {"catalogue_masses": listed}, **free)
         for name, (low, high) in grids.items():
             grid, fine = (
@@ -297,7 +297,7 @@ def mass_bias_ranks(folder, size, seed):
     rng, grid, ranks, pulls = np.random.default_rng(seed), np.linspace(0.7, 1.4, 29), [], []
     for truth in rng.uniform(0.7, 1.4, size):
         options, mass = mock_lenses(folder, rng, 20, mass_bias=truth)
-        model = models.build("ClusterShear", options, **models.free("mass_bias"))
+        model = models.build("ClusterShear", options, **models.free(mass_bias=1))
         ranks.append(
             posterior_rank(grid, [models.ln_like(model, mass_bias=value) for value in grid], truth)
         )

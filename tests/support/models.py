@@ -63,9 +63,10 @@ class Probe(Likelihood):
         )
 
 
-def free(*names):
-    """Priors so wide that any test's values are inside."""
-    return {name: {"prior": {"dist": "norm", "loc": 0, "scale": 1e4}} for name in names}
+def free(*names, **refs):
+    """Priors so wide that any test's values are inside. Lensing's grids begin at the `refs`."""
+    wide = {name: {"prior": {"dist": "norm", "loc": 0, "scale": 1e4}} for name in (*names, *refs)}
+    return wide | {name: wide[name] | {"ref": ref} for name, ref in refs.items()}
 
 
 def info(

@@ -66,8 +66,15 @@ def peak_in_sd(ln_posterior, size):
         )
 
     def curvature(u):
-        rows = np.array([gradient(u - h) - gradient(u + h) for h in 0.1 * np.eye(size)]) / 0.2
-        return (rows + rows.T) / 2
+        centre, steps, both = ln_posterior(u), 0.15 * np.eye(size), np.zeros((size, size))
+
+        def bend(h):
+            return (2 * centre - ln_posterior(u + h) - ln_posterior(u - h)) / 0.15**2
+
+        along = np.array([bend(h) for h in steps])
+        for i, j in zip(*np.triu_indices(size, 1), strict=True):
+            both[i, j] = (bend(steps[i] + steps[j]) - along[i] - along[j]) / 2
+        return both + both.T + np.diag(along)
 
     best = minimize(
         lambda u: -ln_posterior(u),
