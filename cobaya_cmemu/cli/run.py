@@ -74,7 +74,7 @@ def run(arguments: argparse.Namespace) -> int:
     if ours(chain.model, required=False):
         verdict = runs.report(chain, samples=_SAMPLES_FOR_VERDICT).verdict
         print(f"{verdict} For every test: cmemu report {chain.prefix}")
-    return 0 if (runs.Chain(info["output"]) if "post" in info else chain).converged else 3
+    return 0 if chain.converged else 3
 
 
 def add_options(parser: Parser) -> None:

@@ -69,11 +69,14 @@ class Chain:
         The share of each chain that is dropped from its start.
     packages_path : str, optional
         Where its data are installed, if the chain does not say.
+    sampled_at : str, optional
+        The prefix under which it was sampled, if `post:` has since written it elsewhere.
     """
 
     prefix: str
     burn_in: float = BURN_IN
     packages_path: str | None = None
+    sampled_at: str | None = None
 
     def __post_init__(self) -> None:
         if not 0 <= self.burn_in < 1:
@@ -92,7 +95,9 @@ class Chain:
         with quietly():
             info = read_run(run)
         unnamed = "run" if isinstance(run, Mapping) else str(Path(run).with_suffix(""))
-        return cls(prefix_of(info) or unnamed, burn_in, info.get("packages_path"))
+        return cls(
+            prefix_of(info) or unnamed, burn_in, info.get("packages_path"), info.get("output")
+        )
 
     def path(self, ending: str) -> Path:
         """Return the path of a file beside the chain, which has this ending after its prefix."""
@@ -120,7 +125,8 @@ class Chain:
     @property
     def converged(self) -> bool:
         """Whether the sampler stopped because the chain had converged, where it says."""
-        checkpoint = Path(f"{self.prefix.partition('.post.')[0]}.checkpoint").expanduser()
+        prefix = (self.sampled_at or self.prefix).partition(".post.")[0]
+        checkpoint = Path(f"{prefix}.checkpoint").expanduser()
         samplers = yaml_load_file(str(checkpoint))["sampler"] if checkpoint.is_file() else {}
         return all(each.get("converged") for each in samplers.values())
 

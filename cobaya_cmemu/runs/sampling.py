@@ -140,5 +140,5 @@ def sample(run: RunInput, force: bool = False) -> Chain:
             _run_mcmc(info)
         else:
             run_cobaya(info)
-    skipped = (info.get("post") or {}).get("skip")
-    return Chain(str(prefix_of(info)), 0 if skipped else BURN_IN, info.get("packages_path"))
+    burn_in = 0 if (info.get("post") or {}).get("skip") else BURN_IN
+    return Chain(str(prefix_of(info)), burn_in, info.get("packages_path"), info.get("output"))
