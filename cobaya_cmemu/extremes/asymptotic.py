@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
+import scipy
 from scipy.optimize import brentq, minimize
-from scipy.stats import genextreme, gumbel_r
-from scipy.stats.distributions import rv_frozen
 
 from ..errors import InputError, as_floats
 from ..numerics.arrays import Array, ArrayLike
@@ -58,9 +57,9 @@ class GevFit:
     ln_likelihood: float
 
     @property
-    def distribution(self) -> rv_frozen:
+    def distribution(self) -> "scipy.stats.distributions.rv_frozen":
         """The fit as a frozen scipy.stats distribution, whose shape c is -gamma."""
-        return genextreme(-self.gamma, self.location, self.scale)
+        return scipy.stats.genextreme(-self.gamma, self.location, self.scale)
 
 
 def _minimise(
@@ -73,7 +72,8 @@ def _minimise(
 
 def _gamma_interval(x: Array, best: tuple[float, ...]) -> tuple[float, float]:
     """Find where the profile likelihood of gamma has fallen to its 95% level, on either side."""
-    gamma, peak = -best[0], -genextreme.nnlf(best, x)
+    gev = scipy.stats.genextreme
+    gamma, peak = -best[0], -gev.nnlf(best, x)
 
     @cache
     def excess(trial: float) -> float:
@@ -82,8 +82,8 @@ def _gamma_interval(x: Array, best: tuple[float, ...]) -> tuple[float, float]:
             return -math.sqrt(_PROFILE_DROP)
         # The start must be so wide that its support holds every sample.
         scale = max(best[2], 1.02 * (-trial * (x - best[1])).max())
-        fit = genextreme.fit(x, f0=-trial, loc=best[1], scale=scale, optimizer=_minimise)
-        return math.sqrt(max(peak + genextreme.nnlf(fit, x), 0)) - math.sqrt(_PROFILE_DROP)
+        fit = gev.fit(x, f0=-trial, loc=best[1], scale=scale, optimizer=_minimise)
+        return math.sqrt(max(peak + gev.nnlf(fit, x), 0)) - math.sqrt(_PROFILE_DROP)
 
     def edge(step: float) -> float:
         while excess(gamma + step) < 0:
@@ -103,11 +103,11 @@ def _fit(maxima: ArrayLike, free_gamma: bool) -> GevFit:
         )
     centre, width = samples.mean(), samples.std()
     x = (samples - centre) / width
-    best = (0.0, *gumbel_r.fit(x))
+    best = (0.0, *scipy.stats.gumbel_r.fit(x))
     if free_gamma:
-        best = genextreme.fit(x, 0.0, loc=best[1], scale=best[2], optimizer=_minimise)
+        best = scipy.stats.genextreme.fit(x, 0.0, loc=best[1], scale=best[2], optimizer=_minimise)
     shape, location, scale = best[0], centre + width * best[1], width * best[2]
-    ln_likelihood = -genextreme.nnlf((shape, location, scale), samples)
+    ln_likelihood = -scipy.stats.genextreme.nnlf((shape, location, scale), samples)
     interval = _gamma_interval(x, best) if free_gamma else (0.0, 0.0)
     return GevFit(float(location), float(scale), -float(shape), interval, float(ln_likelihood))
 

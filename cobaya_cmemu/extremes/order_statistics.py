@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
+import scipy
 from scipy import special
-from scipy.stats.distributions import rv_frozen
 
 from ..errors import InputError, as_floats, count, positive, within
 from ..numerics.arrays import Array, ArrayLike
@@ -36,7 +36,7 @@ class Population(Protocol):
 class Draws:
     """A `Population` of `total` independent draws from the distribution `parent`."""
 
-    parent: rv_frozen
+    parent: "scipy.stats.distributions.rv_frozen"
     total: float
 
     def ln_above(self, value: ArrayLike) -> Array:
@@ -173,6 +173,6 @@ class OrderStatistic:
         return math.sqrt(self.var())
 
 
-def exact(parent: rv_frozen, n: float, k: int = 1) -> OrderStatistic:
+def exact(parent: "scipy.stats.distributions.rv_frozen", n: float, k: int = 1) -> OrderStatistic:
     """The distribution of the k-th largest of `n` draws from a frozen scipy.stats distribution."""
     return OrderStatistic(Draws(parent, float(positive("n", n))), k)

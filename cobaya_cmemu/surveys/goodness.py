@@ -15,7 +15,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import stats
+import scipy
 from scipy.interpolate import CubicSpline, PchipInterpolator
 
 from ..checks import Check, Checks, Row, as_rows
@@ -62,16 +62,16 @@ class WindowCheck:
 
 
 def _uniformity(shares: Array) -> float:
-    return float(stats.kstest(shares, "uniform").pvalue) if len(shares) else np.nan
+    return float(scipy.stats.kstest(shares, "uniform").pvalue) if len(shares) else np.nan
 
 
 def _share_test(seen: Array | int, total: int, share: Array, variance: float) -> Array:
     """Test how many of a total lie in one part of the sky, given the total's relative variance."""
     share = share.clip(1e-12, 1 - 1e-12)
     if variance < 1e-9:
-        number = stats.binom(total, share)
+        number = scipy.stats.binom(total, share)
     else:
-        number = stats.betabinom(total, share / variance, (1 - share) / variance)
+        number = scipy.stats.betabinom(total, share / variance, (1 - share) / variance)
     return np.minimum(2 * np.minimum(number.cdf(seen), number.sf(seen - 1)), 1)
 
 

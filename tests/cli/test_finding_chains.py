@@ -10,6 +10,7 @@ from cobaya import run
 from cobaya.yaml import yaml_dump_file
 
 from cobaya_cmemu.cli import main
+from cobaya_cmemu.runs import Chain
 
 from support.models import SPT, info
 
@@ -90,6 +91,7 @@ def test_the_status_says_whether_the_chain_converged(output):
     again = saved({"output": output, "post": post}, "post.yaml")
     assert main(["run", saved(gaussian(output, max_samples=60, Rminus1_stop=1e-6))]) == 3
     assert main(["run", again]) == 3
+    assert Chain.open(again).limits()[0]["cut by prior"] == "unknown"
     assert main(["run", saved(gaussian(output)), "--force"]) == main(["run", again, "-f"]) == 0
     assert not Path("packages").exists()
 
@@ -108,6 +110,15 @@ def test_the_quick_commands_import_nothing_heavy(argument):
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "cobaya_cmemu.cli" in imported
     assert not imported & {"scipy", "cobaya", "astropy", "matplotlib"}
+
+
+def test_rareness_does_not_wait_for_scipy_stats():
+    words = ["rareness", "--mass", "2e15", "--mass-err", "3e14", "--z", "0.87", "--mdef", "200m"]
+    code = f"from cobaya_cmemu.cli import main; main({words})"
+    command = [sys.executable, "-X", "importtime", "-c", code]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "p_value" in done.stdout
+    assert "scipy.stats" not in done.stderr
 
 
 def test_a_run_prints_each_line_of_its_log_once():
