@@ -129,12 +129,12 @@ def require_not_barren(window: Window, observable: CatalogueMass, ln_lightest: f
         )
 
 
-def require_no_gap(window: Window, ln_values: Array, ln_threshold: float) -> None:
+def require_no_gap(window: Window, ln_values: Array, ln_threshold: float, share: float = 1) -> None:
     """Refuse a threshold that lies well below the one at which the catalogue was cut.
 
-    If the m lowest spacings add up to s, a gap g has the chance (1 + g / s)^-m or less, because
-    clusters only become more common downwards.
-    The logarithms of the masses or signals must descend.
+    If the m lowest spacings add up to s, a gap g has the chance (1 + share g / s)^-m or less,
+    because clusters only become more common downwards. `share` is the least completeness in the
+    gap. The logarithms of the masses or signals must descend.
     """
     tied = int((ln_values == ln_values[-1:]).sum())
     spacings = min(len(ln_values) - 1, max(50, tied))
@@ -143,7 +143,7 @@ def require_no_gap(window: Window, ln_values: Array, ln_threshold: float) -> Non
     span, gap = ln_values[-1 - spacings] - ln_values[-1], ln_values[-1] - ln_threshold
     # Published values are often rounded. Ties show by how much.
     rounding = ln_values[-1 - tied] - ln_values[-1] if tied > 1 else 0.003
-    if gap > rounding and (1 + gap / span) ** -spacings < _REFUSED / 100:
+    if gap > rounding and (1 + share * gap / span) ** -spacings < _REFUSED / 100:
         raise InputError(
             f"The threshold, {math.exp(ln_threshold):.4g}, is below the catalogue's own: "
             f"{window.clusters.rows.origin} lists nothing under {math.exp(ln_values[-1]):.4g}. "

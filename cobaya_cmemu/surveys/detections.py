@@ -99,9 +99,12 @@ def _require_sound(window: Window, signal: Signal, cut: float) -> None:
             f"No cluster beyond z = {window.confirmation.steps[-1]:g} is confirmed, so the window "
             f"from z = {low:g} to {high:g} can hold none. Check z_edges and z_limit."
         )
-    if (table := signal.completeness) is None:
-        require_no_gap(window, np.log(clusters.value), math.log(cut))
-    elif not table.of_true_signal:
+    table = signal.completeness
+    # A true signal may lie well below the measured one.
+    weakest = np.array(cut - 2 * typical if table and table.of_true_signal else cut)
+    share = table(weakest, clusters.typical_z).mean() if table and len(clusters) else 1
+    require_no_gap(window, np.log(clusters.value), math.log(cut), share)
+    if table and not table.of_true_signal:
         listed = table(clusters.value, clusters.typical_z)
         problem = "it is listed, but the completeness is 0 at its signal and redshift."
         clusters.rows.require((listed > 1e-6) | ~clusters.confirmed, problem)

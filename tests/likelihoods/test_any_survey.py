@@ -469,3 +469,19 @@ def test_a_row_with_no_area_keeps_its_number(few, tmp_path):
         ln_like(build("ExtremeDetections", few | {"fields": x}, signal_scatter=0.2)) for x in tables
     ]
     assert found[0] == pytest.approx(found[1])
+
+
+@pytest.mark.parametrize("column", ["signal", "true_signal"])
+def test_a_table_of_completeness_does_not_excuse_a_threshold_below_the_catalogue(in_tmp, column):
+    options = SPT_LIKE | {"catalogue": "found.csv", "area_deg2": 5000, "threshold": 6}
+    runs.mock(info("ExtremeDetections", options, **POWER_LAW))
+
+    def with_table(signal, shares):
+        table = write_csv(in_tmp / "completeness.csv", **{column: signal, "completeness": shares})
+        return build(
+            "ExtremeDetections", options | {"threshold": 5, "completeness": table}, **POWER_LAW
+        )
+
+    with pytest.raises(LoggedError, match="below the catalogue's own"):
+        with_table([4, 8], [0.6, 1])
+    assert np.isfinite(ln_like(with_table([5.9, 6], [0, 1])))
