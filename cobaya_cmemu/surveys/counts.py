@@ -18,8 +18,7 @@ import numpy as np
 
 from ..checks import Checks
 from ..cosmology import Cosmology
-from ..mass_function import HaloAbundance, MassFunctionModel
-from ..mass_function.factor import ERROR_TERMS
+from ..mass_function import AbundanceFactor, HaloAbundance, MassFunctionModel
 from ..numerics.caching import RecentResults
 from ..numerics.counting import at_least, ln_at_least, ln_none_above, ln_orderings
 from ..observables.measurements import Measurements
@@ -94,10 +93,10 @@ class CountsLikelihood:
     def ln_likelihood(self, cosmo: Cosmology, f_NL: float = 0.0, **parameters: float) -> float:
         """Compute ln L for a `Cosmology` and f_NL (local, CMB convention), with the default c.
 
-        The `parameters` are those of the relation to mass, such as `signal_amplitude`, and any term
-        of the fit's error that is not to be integrated out, such as `abundance_bias`.
+        The `parameters` are those of the relation to mass, such as `signal_amplitude`, and any
+        others of `AbundanceFactor`. A term of the fit's error that is given is not integrated out.
         """
-        given = {name: parameters.pop(name) for name in ERROR_TERMS if name in parameters}
+        given = {key: parameters.pop(key) for key in vars(AbundanceFactor()) if key in parameters}
         abundance = HaloAbundance(cosmo, self.choices).with_parameters(f_NL=f_NL, **given)
         relation = self.windows[0].clusters.observable.parameters(**parameters)
         return self.score(abundance, relation).ln_likelihood

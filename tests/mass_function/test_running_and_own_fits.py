@@ -10,7 +10,7 @@ from cobaya_cmemu.mass_function import skewness
 
 from oracles import brute_force, simulations
 from support import FIDUCIAL, needs_shared
-from support.models import SPT, build, free, info, ln_like
+from support.models import SPT, build, free, info, ln_like, the_likelihood
 
 # kappa / f_NL in units of 1e-4, from a separate integral in real space, by mass and running.
 RUNNING = (-0.5, 0, 0.6, 1.2)
@@ -107,3 +107,10 @@ def test_a_faulty_mass_function_is_named():
         mass_function.dn_dlnM(cosmo, 1e15, 0, model=lambda mass, z, cosmo: 1e-7 + 0 * mass)
     with pytest.raises(InputError, match=r"is NaN at 1e\+15"):
         mass_function.dn_dlnM(cosmo, 1e15, 0, model=lambda mass, z, cosmo: np.log(-mass))
+
+
+def test_the_library_likelihood_takes_a_running(cosmo):
+    model = build("ExtremeClusters", SPT, f_NL=200, f_NL_running=0.6)
+    through_cobaya, library = ln_like(model), the_likelihood(model).likelihood
+    assert library.ln_likelihood(cosmo, 200, f_NL_running=0.6) == pytest.approx(through_cobaya)
+    assert abs(library.ln_likelihood(cosmo, 200) - through_cobaya) > 0.01
