@@ -37,9 +37,10 @@ def run(arguments: argparse.Namespace) -> None:
     for name in names:
         file = f"{one_of('figure', name, _FIGURES)}.{arguments.format}"
         paths[name] = free_picture(arguments.output / file, arguments.force)
+    figures = _FIGURES | {"kun": partial(kwan.other_simulations, arguments.kun)}
     for name, path in tqdm(paths.items(), disable=None):
         with tqdm.external_write_mode():
-            write_picture(_FIGURES[name](*[arguments.kun] * (name == "kun")), path)
+            write_picture(figures[name](), path)
 
 
 def add_options(parser: Parser) -> None:

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -12,6 +13,7 @@ from ..errors import InputError
 from ..numerics.arrays import Array
 
 OVERDENSITY_RANGE = (20, 10000)
+_LN_C = np.linspace(-6, 8, 16384)
 
 
 @dataclass(frozen=True)
@@ -69,16 +71,20 @@ def enclosed_mass(y: Array) -> Array:
     return np.log1p(y) - y / (1 + y)
 
 
-# The mean density inside c scale radii is proportional to m(c) / c^3, which falls with c.
-_LN_C = np.linspace(-6, 8, 16384)
-_LN_DILUTION = 3 * _LN_C - np.log(enclosed_mass(np.exp(_LN_C)))
+@lru_cache(maxsize=32)
+def _ln_dilution(enclosed: Callable[[Array], Array]) -> Array:
+    """Tabulate ln(c^3 / m(c)), which rises as the mean density inside c scale radii falls."""
+    return 3 * _LN_C - np.log(enclosed(np.exp(_LN_C)))
 
 
-def change_threshold(ln_c: Array, ln_ratio: Array | float) -> tuple[Array, Array]:
-    """Give ln(M_new / M_old) and the new ln c of an NFW halo under another density threshold.
+def change_threshold(
+    ln_c: Array, ln_ratio: Array | float, enclosed: Callable[[Array], Array] = enclosed_mass
+) -> tuple[Array, Array]:
+    """Give ln(M_new / M_old) and the new ln c of a halo, by default NFW, under another threshold.
 
-    `ln_ratio` is ln of the new threshold over the old one. Both concentrations must lie between
-    exp(-6) and exp(8), which is not checked.
+    `ln_ratio` is ln of the new density threshold over the old one. Both concentrations must lie
+    between exp(-6) and exp(8), which is not checked.
     """
-    new_ln_c = np.interp(np.interp(ln_c, _LN_C, _LN_DILUTION) - ln_ratio, _LN_DILUTION, _LN_C)
+    dilution = _ln_dilution(enclosed)
+    new_ln_c = np.interp(np.interp(ln_c, _LN_C, dilution) - ln_ratio, dilution, _LN_C)
     return 3 * (new_ln_c - ln_c) + ln_ratio, new_ln_c

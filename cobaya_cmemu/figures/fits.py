@@ -66,28 +66,17 @@ def counts(likelihood: CountsLikelihood, points: Sequence[SurveyPoint]) -> Figur
     grid = figure.subplots(2 * len(checks), 2, height_ratios=[3, 1] * len(checks))
     for check, (by_value, by_z) in zip(checks, grid.reshape(-1, 2, 2).swapaxes(1, 2), strict=True):
         clusters, title = check.window.clusters, "z = {:g} to {:g}".format(*check.window.z_edges)
-        observable, seen = (
-            clusters.observable,
-            np.searchsorted(-clusters.value, -check.values, "right"),
-        )
-        x, listed = (
-            observable.shown(each) / observable.labels.axis_unit
-            for each in (check.values, clusters.value)
-        )
-        _compare(by_value, x, seen, check.above)
-        ranks = (
-            np.unique(np.geomspace(1, len(listed), _MAX_POINTS).round().astype(int))
-            if len(listed)
-            else np.zeros(0, int)
-        )
+        observable, unit = clusters.observable, clusters.observable.labels.axis_unit
+        x, listed = observable.shown(check.values) / unit, observable.shown(clusters.value) / unit
+        _compare(by_value, x, np.searchsorted(-clusters.value, -check.values, "right"), check.above)
+        spaced = np.geomspace(1, max(len(listed), 1), _MAX_POINTS)
+        ranks = np.unique(spaced.round().astype(int))[: len(listed)]
         _points(by_value[0], listed[ranks - 1], ranks, label="data")
         _logarithmic(by_value[0], title, x, ylabel="number above", yscale="log")
         _logarithmic(by_value[1], "", x, xlabel=observable.labels.axis, xlim=by_value[0].get_xlim())
         by_value[0].legend()
-        z, seen = (
-            (check.z_edges[1:] + check.z_edges[:-1]) / 2,
-            np.histogram(clusters.z, check.z_edges)[0],
-        )
+        z = (check.z_edges[1:] + check.z_edges[:-1]) / 2
+        seen = np.histogram(clusters.z, check.z_edges)[0]
         _compare(by_z, z, seen, check.by_redshift)
         _points(by_z[0], z, seen)
         by_z[0].set(ylabel="number in each bin", title=title)
@@ -121,9 +110,8 @@ def concentrations(
     ax.plot(grid / 1e14, mean)
     ax.fill_between(grid / 1e14, mean * (1 - scatter), mean * (1 + scatter), alpha=0.2)
     xlabel = rf"$M_\mathrm{{{mdef}}}\ [10^{{14}} M_\odot]$"
-    _logarithmic(
-        ax, f"z = {z:.2f}", grid, xlabel=xlabel, ylabel=rf"$c_\mathrm{{{mdef}}}$", yscale="log"
-    )
+    ylabel = rf"$c_\mathrm{{{mdef}}}$"
+    _logarithmic(ax, f"z = {z:.2f}", grid, xlabel=xlabel, ylabel=ylabel, yscale="log")
     ax.yaxis.set_major_formatter("{x:g}")
     ax.yaxis.set_minor_formatter("{x:g}")
     return figure

@@ -19,6 +19,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..concentration.mass_definitions import change_threshold
 from ..errors import InputError
 from ..numerics.arrays import Array
 from ..numerics.interpolation import between, locate
@@ -36,7 +37,6 @@ _AT_ENDS = 1e-4
 # The largest share of the enclosed mass that one sphere may hold. Miscentring's table cannot
 # follow a sharper edge: beside a step in the density, its Delta Sigma is off by 6%.
 _AT_EDGE = 0.02
-_LN_C = np.linspace(-6, 8, 4096)
 
 
 @dataclass(frozen=True)
@@ -77,9 +77,7 @@ class HaloProfile(ABC):
 
         `ln_c` is under the old threshold. Both concentrations must lie between exp(-6) and exp(8).
         """
-        dilution = _ln_dilution(self)
-        new_ln_c = np.interp(np.interp(ln_c, _LN_C, dilution) - ln_ratio, dilution, _LN_C)
-        return 3 * (new_ln_c - ln_c) + ln_ratio
+        return change_threshold(ln_c, ln_ratio, self.enclosed_mass)[0]
 
 
 class _Tables(NamedTuple):
@@ -135,9 +133,3 @@ def _tables(profile: HaloProfile) -> _Tables:
         np.array([np.convolve(kernel, spheres * radius, "valid") for kernel in (q, excess)]),
         np.correlate(window, masses, "valid"),
     )
-
-
-@lru_cache(maxsize=32)
-def _ln_dilution(profile: HaloProfile) -> Array:
-    """Tabulate ln(c^3 / m(c)), which rises as the mean density inside c scale radii falls."""
-    return 3 * _LN_C - np.log(profile.enclosed_mass(np.exp(_LN_C)))

@@ -84,9 +84,5 @@ class Nfw(HaloProfile):
         # At large y the two terms nearly cancel, so their asymptotic series takes over.
         return np.where(y < 300, exact, (1 - 6 / y**2) / y**2)
 
-    def ln_mass_ratio(self, ln_c: Array, ln_ratio: Array | float) -> Array:
-        """Change the mass definition as the relations between c and mass do."""
-        return mass_definitions.change_threshold(ln_c, ln_ratio)[0]
-
 
 NFW = Nfw()

@@ -96,11 +96,8 @@ class Population:
         weights = np.exp(self._ln_posterior)
         centre = weights @ self._mu
         width = math.sqrt(weights @ (self._variance + (self._mu - centre) ** 2))
-        return (
-            Guide(centre, math.hypot(1.5 * width, 0.3), self._box)
-            if len(self._x) >= _MANY
-            else None
-        )
+        guide = Guide(centre, math.hypot(1.5 * width, 0.3), self._box)
+        return guide if len(self._x) >= _MANY else None
 
     def _on_grid(self, quantities: Array) -> Array:
         return _spread(self._x, quantities * self._weights, self._grid[0], len(self._grid))

@@ -111,9 +111,8 @@ class AbundanceFactor:
         """Return ln of the number of haloes over that of the Gaussian fit, at some `Peaks`."""
         ln_factor = self.ln_of_f_NL(peaks)
         if self.abundance_slope:
-            ln_factor = ln_factor + self.abundance_slope * (
-                peaks.ln_mass - ln_pivot_mass(peaks.ln1pz)
-            )
+            over_pivot = peaks.ln_mass - ln_pivot_mass(peaks.ln1pz)
+            ln_factor = ln_factor + self.abundance_slope * over_pivot
         if self.abundance_evolution:
             ln_factor = ln_factor + self.abundance_evolution * (peaks.ln1pz - LN1PZ_PIVOT)
         return ln_factor + self.abundance_bias if self.abundance_bias else ln_factor

@@ -29,8 +29,7 @@ UNCOVERED_SHARE = 1e-3
 _CONVERSION_RANGE = (MASS_RANGE[0] * math.exp(-1.2), MASS_RANGE[1] * math.exp(1.8))
 # Cubic splines with knots this far apart in ln M hold ln dn/dln M to about 1e-4.
 _KNOT_SPACING = 0.3
-# -dln M/dln threshold of an NFW halo at 3.5 scale radii. It gives a rough virial mass without c(M,
-# z).
+# -dln M/dln threshold of an NFW halo at 3.5 scale radii. It gives a rough virial mass.
 _MASS_PER_THRESHOLD = 0.38
 # For more haloes than this, a table of the change of definition saves time. It holds
 # dn/dln M to about 0.1%.
@@ -95,11 +94,9 @@ class GaussianAbundance:
         """Return the haloes at each ln M and ln(1 + z), which broadcast."""
         threshold, converts = self._threshold(definition, ln1pz)
         own, jacobian = ln_mass, np.ones(())
-
         if converts:
-            own, jacobian = self._converted(
-                ln_mass, ln1pz, definition, self.choices.fit.ln_threshold
-            )
+            of_fit = self.choices.fit.ln_threshold
+            own, jacobian = self._converted(ln_mass, ln1pz, definition, of_fit)
         virial = ln_mass if definition == VIRIAL else own
         if to_virial:
             virial = self._converted(ln_mass, ln1pz, definition, virial_threshold)[0]

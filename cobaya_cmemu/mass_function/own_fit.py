@@ -33,11 +33,8 @@ def _ln_multiplicity(function: UserFunction, values: Mapping[str, object], haloe
         raise OutOfRange(
             f"The model is NaN at {mass.flat[where]:.3g} Msun and z = {z.flat[where]:.3g}."
         )
-    ln_f = (
-        ln_density.clip(min=_LN_NONE)
-        + haloes.ln_mass
-        - np.log(-haloes.cosmo.rho_cb * haloes.sigma_slope)
-    )
+    ln_mass_density = ln_density.clip(min=_LN_NONE) + haloes.ln_mass
+    ln_f = ln_mass_density - np.log(-haloes.cosmo.rho_cb * haloes.sigma_slope)
     if (ln_f > 4).any():
         raise InputError(
             "The model puts far more mass into haloes than there is. It must give ln of dn/dln M, "

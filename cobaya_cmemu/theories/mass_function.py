@@ -72,9 +72,8 @@ class MassFunction(Component):
         with explained(self.log):
             converts = [self.converts(**options) for options in asked]
         z_max = max((np.max(options.get("z", 0)) for options in asked), default=0)
-        return {"cosmology": {"z": z_max}} | (
-            {"concentration_relation": None} if any(converts) else {}
-        )
+        needs: InfoDict = {"cosmology": {"z": z_max}}
+        return needs | ({"concentration_relation": None} if any(converts) else {})
 
     def converts(self, mdef: str | list[str] = "vir", z: ArrayLike = 0.0) -> bool:
         """Say whether these definitions of mass need c(M, z), and refuse a z that the fit lacks."""
@@ -102,9 +101,7 @@ class MassFunction(Component):
         self.require_own("get_mass_function", MassFunction, remedy)
 
     def _make_abundance(self, cosmo: Cosmology, *own: tuple[str, float]) -> HaloAbundance:
-        choices = (
-            replace(self.choices, parameters=dict(own)) if self._own_parameters else self.choices
-        )
+        choices = replace(self.choices, parameters=dict(own)) if own else self.choices
         return HaloAbundance(cosmo, choices, self._concentrations.relation_at)
 
     def compute(self, state: InfoDict, **params: float) -> None:

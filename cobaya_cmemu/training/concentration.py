@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 
 import numpy as np
-from numpy.polynomial import Polynomial
 from scipy.interpolate import make_interp_spline
 from tqdm import tqdm
 
@@ -230,40 +229,29 @@ class TrainingSet:
             )
         return np.geomspace(low, high, _MASS_POINTS)
 
-    def _snapshots(self, model: str) -> list[Measured]:
-        return [self.relations[model][z] for z in sorted(self.relations[model])]
-
-    def _smooth(self, model: str, z: float) -> Array:
-        """Fit a polynomial in ln M to ln c, and evaluate it at `mass`."""
+    def _smooth(self, model: str, z: float) -> tuple[Array, Array]:
+        """Fit a polynomial in ln M to ln c. Give it at each `mass`, and its error there."""
         measured = self.relations[model][z]
         if len(np.unique(measured.mass)) <= self.degree:
             raise InputError(
                 f"There is a gap: the model {model} has too few mass bins at z = {z:g} to fit."
             )
-        weights = None if measured.error is None else measured.concentration / measured.error
-        ln_mass, ln_c = np.log(measured.mass), np.log(measured.concentration)
-        return Polynomial.fit(ln_mass, ln_c, self.degree, w=weights)(np.log(self.mass))
-
-    def _fit_error(self, measured: Measured) -> Array:
-        """Carry the bins' errors, or else their residuals, through the fit of `_smooth`."""
-        at_bins, at_grid = (
-            np.vander(np.log(mass / self.mass[0]), self.degree + 1)
-            for mass in (measured.mass, self.mass)
-        )
+        at_bins = np.vander(np.log(measured.mass / self.mass[0]), self.degree + 1)
+        at_grid = np.vander(np.log(self.mass / self.mass[0]), self.degree + 1)
+        ln_c = np.log(measured.concentration)
         if measured.error is None:
-            ln_c = np.log(measured.concentration)
             residuals = ln_c - at_bins @ np.linalg.lstsq(at_bins, ln_c)[0]
             variance = residuals @ residuals / max(len(ln_c) - self.degree - 1, 1)
-            errors = np.full(len(ln_c), math.sqrt(variance))
+            errors = np.full(len(ln_c), max(math.sqrt(variance), _FLOOR))
         else:
             errors = measured.error / measured.concentration
-        response = at_grid @ np.linalg.pinv(at_bins / errors.clip(min=_FLOOR)[:, None])
-        return np.linalg.norm(response, axis=1)
+        response = at_grid @ np.linalg.pinv(at_bins / errors[:, None])
+        return response @ (ln_c / errors), np.linalg.norm(response, axis=1)
 
     def _on_grid(self, model: str) -> Array:
         """Move a model's smoothed c to the common redshifts, as a power law in 1 + z."""
         own = sorted(self.relations[model])
-        ln_c = np.array([self._smooth(model, z) for z in own])
+        ln_c = np.array([self._smooth(model, z)[0] for z in own])
         if len(own) > 1 and own != self.z:
             ln_c = make_interp_spline(np.log1p(own), ln_c, k=1)(np.log1p(self.z))
         return np.exp(ln_c).ravel()
@@ -276,8 +264,8 @@ class TrainingSet:
     @cached_property
     def scatter(self) -> Array | None:
         """The sd of c over its mean by (z, mass), if measured, as power laws through all models."""
-        rows = []
-        for snapshot in zip(*map(self._snapshots, self.cosmologies), strict=True):
+        rows, relations = [], [self.relations[model] for model in self.cosmologies]
+        for snapshot in zip(*([each[z] for z in sorted(each)] for each in relations), strict=True):
             bins = [
                 [each.mass, each.haloes, each.scatter / each.concentration]
                 for each in snapshot
@@ -335,7 +323,7 @@ class TrainingSet:
             metadata["scatter"] = self.scatter.tolist()
         if len(self.cosmologies) == 1:
             (model,), mean = self.cosmologies, self.targets[0]
-            error = np.concatenate([self._fit_error(each) for each in self._snapshots(model)])
+            error = np.concatenate([self._smooth(model, z)[1] for z in self.z])
             metadata |= {"fixed": {}, "lock_h": False}
             return Emulator.constant(mean, (mean * error) ** 2, provenance, metadata)
         return gaussian_process.train(
