@@ -56,11 +56,8 @@ class Concentration(pyccl.halos.Concentration):
             mnu=cosmo["sum_nu_masses"],
             **({"As": cosmo["A_s"]} if from_As else {"sigma8": cosmo["sigma8"]}),
         )
-        return (
-            _remembered(relation, np.asarray(M, float).tobytes(), float(a), self.mass_def.name)
-            .reshape(np.shape(M))
-            .copy()
-        )
+        c = _remembered(relation, np.asarray(M, float).tobytes(), float(a), self.mass_def.name)
+        return c.reshape(np.shape(M)).copy()
 
 
 @lru_cache(maxsize=256)

@@ -149,21 +149,15 @@ def variance_matrix() -> tuple[Array, Array]:
     return read_only(ln_mass), _integral_matrix(kernel)
 
 
-@cache
-def _by_mass() -> Array:
-    """Give the columns of `variance_matrix` as rows: each mass's value, then its half slope."""
-    return variance_matrix()[1].transpose(2, 0, 1).reshape(-1, len(Q))
-
-
 def variance_at_8(parameters: Parameters) -> Array:
     """Make the weights on the nodes that give the variance in spheres of 8 Mpc/h.
 
     They are the cubic with the values and slopes of `variance_matrix` at the masses either side.
     """
-    ln_mass = variance_matrix()[0]
+    ln_mass, matrix = variance_matrix()
     mass = 4 * math.pi / 3 * parameters.rho_cb * (8 / parameters.h) ** 3
     column, t = divmod((math.log(mass) - float(ln_mass[0])) / LN_MASS_STEP, 1)
     below, s = int(column), 1 - t
     rise = 2 * LN_MASS_STEP * t * s
     weights = s * s * (1 + 2 * t), rise * s, t * t * (1 + 2 * s), -rise * t
-    return np.dot(weights, _by_mass()[2 * below : 2 * below + 4])
+    return np.dot(weights, matrix[..., below : below + 2].transpose(2, 0, 1).reshape(4, -1))

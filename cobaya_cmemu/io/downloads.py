@@ -34,9 +34,7 @@ class Download:
 
         The paths come in the order of `files`. A missing or damaged file raises `InputError`.
         """
-        remedy = (
-            "Run `cobaya-install` on your YAML file, or set `path` to a folder with a good copy."
-        )
+        remedy = "Run `cobaya-install` on your YAML file, or set `path` to a good copy's folder."
         found = []
         for source, expected in self.files.items():
             name = PurePosixPath(source).name

@@ -66,9 +66,8 @@ class MassFunctionModel:
     @property
     def description(self) -> str:
         """What error messages call the fit."""
-        return (
-            f"the {self.model} mass function" if isinstance(self.model, str) else "your own model"
-        )
+        published = isinstance(self.model, str)
+        return f"the {self.model} mass function" if published else "your own model"
 
     def converts(self, definition: MassDefinition, cosmo: Cosmology, ln1pz: Array) -> bool:
         """Say whether the fit lacks a mass definition at any ln(1 + z), and so needs c(M, z)."""
