@@ -19,6 +19,7 @@ select:
 # A row for each radius: name, radius, and shear and shear_err, or delta_sigma and delta_sigma_err.
 # Optionally boost (the model is divided by it), and radius_low and radius_high (it is averaged),
 # which may also stand alone. The names of dsigma and CLMM are known, and empty bins are left out.
+# An empty bin is blank, NaN or -99, or has a signal and an error that are both 0 or -1.
 # A file needs no column name if there is one lens, or if its path holds {name}, for one file each.
 profiles:
 profile_columns:
