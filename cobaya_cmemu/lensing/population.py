@@ -24,14 +24,16 @@ from ..numerics.arrays import LN_ROOT_TWO_PI, Array
 # tau^2 = _LEAST_WIDTH^2 + exp(2 v), and v has a Gaussian prior.
 _LEAST_WIDTH, _V_CENTRE, _V_WIDTH = 0.1, math.log(0.4), 0.7
 # Each lens's likelihood is spread on to one grid in x, so that all share the population's values.
-_STEP, _REFINEMENT = 0.08, 3
-_DEPTH, _MANY = 60.0, 20
+# Its nodes must first be closer than the narrowest population, or faint lenses, which all have the
+# same nodes, would favour a population that lies on one.
+_STEP, _NODE_STEP = 0.08, 1.3 * _LEAST_WIDTH
+_DEPTH, _MANY, _WIDEST_LENS = 60.0, 20, 0.85
 
 
 @cache
-def _refinement(rows: int) -> Array:
+def _refinement(rows: int, factor: int) -> Array:
     """Build the matrix of a cubic spline. A local cubic would bias each lens ten times as much."""
-    fine = np.arange((rows - 1) * _REFINEMENT + 1) / _REFINEMENT
+    fine = np.arange((rows - 1) * factor + 1) / factor
     return CubicSpline(np.arange(rows), np.eye(rows), axis=1)(fine)
 
 
@@ -66,14 +68,15 @@ class Population:
     def __init__(
         self, x: Array, ln_likelihood: Array, bounds: Range, scatter: float, guide: Guide | None
     ) -> None:
-        self._finer, self._scatter = _refinement(x.shape[1]), scatter
+        factor = math.ceil((x[:, 1] - x[:, 0]).max() / _NODE_STEP)
+        self._finer, self._scatter = _refinement(x.shape[1], factor), scatter
         (low, high), fine = np.log(bounds), x @ self._finer
         peaks = ln_likelihood.max(axis=1, keepdims=True)
         # ln l falls exponentially at large masses. Its logarithm does not make the spline ring.
         ln_fine = -_DEPTH * np.expm1(np.log1p((peaks - ln_likelihood) / _DEPTH) @ self._finer)
         margin, step = np.minimum(fine - low, high - fine), fine[:, 1:2] - fine[:, :1]
         ln_fine += boxes.share_inside(margin, step)
-        self._x, self._weights = fine.clip(low, high), np.exp(ln_fine) / _REFINEMENT
+        self._x, self._weights = fine.clip(low, high), np.exp(ln_fine) / factor
         self._grid = np.arange(self._x.min() - 2 * _STEP, self._x.max() + 3 * _STEP, _STEP)
         self._spread = self._on_grid(np.ones((1, 1, 1)))[0]
         # A few lenses leave mu and tau in a funnel, which needs the larger grid.
@@ -92,12 +95,15 @@ class Population:
 
     @property
     def guide(self) -> Guide | None:
-        """The guide for later fits, if there are enough lenses to know their population well."""
+        """The guide for later fits, if the lenses are many, and small grids can then hold each."""
         weights = np.exp(self._ln_posterior)
         centre = weights @ self._mu
-        width = math.sqrt(weights @ (self._variance + (self._mu - centre) ** 2))
-        guide = Guide(centre, math.hypot(1.5 * width, 0.3), self._box)
-        return guide if len(self._x) >= _MANY else None
+        width = math.sqrt(1.5**2 * weights @ (self._variance + (self._mu - centre) ** 2) + 0.3**2)
+        offsets = self._grid - centre
+        powers = np.vander(offsets, 3).T * np.exp(-((offsets / width) ** 2) / 2)
+        second, first, total = powers @ self._spread.T
+        narrow = np.quantile(second / total - (first / total) ** 2, 0.98) < _WIDEST_LENS**2
+        return Guide(centre, width, self._box) if narrow and len(self._x) >= _MANY else None
 
     def _on_grid(self, quantities: Array) -> Array:
         return _spread(self._x, quantities * self._weights, self._grid[0], len(self._grid))

@@ -409,3 +409,12 @@ def test_ln_l_of_many_faint_lenses_is_smooth_as_the_relation_is_tilted(tmp_path)
     model = build("ClusterShear", options, **free("c_slope"))
     values = [ln_like(model, c_slope=each) for each in np.linspace(-0.7, -0.1, 6)]
     assert np.abs(np.diff(values, 3)).max() < 1
+
+
+def test_lenses_that_are_nearly_all_noise_favour_no_population(tmp_path):
+    rng, faint = np.random.default_rng(1), {"log10_range": (13.9, 14), "noise": 0.12}
+    options = calibration.mock_lenses(tmp_path, rng, 150, **faint)[0]
+    options |= {"catalogue_masses": False}
+    model = build("ClusterShear", options, **free(shear_c_bias=1))
+    values = [ln_like(model, shear_c_bias=each) for each in np.linspace(0.6, 1.5, 10)]
+    assert np.abs(np.diff(values, 2)).max() < 0.5
