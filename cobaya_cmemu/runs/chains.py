@@ -51,6 +51,13 @@ def prefix_of(info: InputDict) -> str | None:
     return prefix and f"{prefix}.post.{post.get('suffix')}"
 
 
+def checkpoint_of(prefix: str) -> Path:
+    """Find a chain's record of its convergence or, for `post:`, that of the chain it came from."""
+    own = Path(f"{prefix}.checkpoint").expanduser()
+    parent = prefix.rpartition(".post.")[0]
+    return checkpoint_of(parent) if parent and not own.is_file() else own
+
+
 def is_input(run: object) -> bool:
     """Say whether a run is given by its options or its YAML file, and not by a chain's files."""
     named = str(run).endswith((".yaml", ".yml")) and not _OWN_FILE.search(str(run))
@@ -69,14 +76,11 @@ class Chain:
         The share of each chain that is dropped from its start.
     packages_path : str, optional
         Where its data are installed, if the chain does not say.
-    sampled_at : str, optional
-        The prefix under which it was sampled, if `post:` has since written it elsewhere.
     """
 
     prefix: str
     burn_in: float = BURN_IN
     packages_path: str | None = None
-    sampled_at: str | None = None
 
     def __post_init__(self) -> None:
         if not 0 <= self.burn_in < 1:
@@ -95,9 +99,7 @@ class Chain:
         with quietly():
             info = read_run(run)
         unnamed = "run" if isinstance(run, Mapping) else str(Path(run).with_suffix(""))
-        return cls(
-            prefix_of(info) or unnamed, burn_in, info.get("packages_path"), info.get("output")
-        )
+        return cls(prefix_of(info) or unnamed, burn_in, info.get("packages_path"))
 
     def path(self, ending: str) -> Path:
         """Return the path of a file beside the chain, which has this ending after its prefix."""
@@ -125,8 +127,7 @@ class Chain:
     @property
     def converged(self) -> bool:
         """Whether the sampler stopped because the chain had converged, where it says."""
-        prefix = (self.sampled_at or self.prefix).partition(".post.")[0]
-        checkpoint = Path(f"{prefix}.checkpoint").expanduser()
+        checkpoint = checkpoint_of(self.prefix)
         samplers = yaml_load_file(str(checkpoint))["sampler"] if checkpoint.is_file() else {}
         return all(each.get("converged") for each in samplers.values())
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -21,7 +22,7 @@ from tqdm import tqdm
 from ..errors import InputError
 from ..theories.data_component import DataComponent
 from . import mocks
-from .chains import BURN_IN, Chain, prefix_of
+from .chains import BURN_IN, Chain, checkpoint_of, prefix_of
 from .inputs import RunInput, cobaya_errors, entries, read_run
 from .tuning import tune
 
@@ -140,5 +141,10 @@ def sample(run: RunInput, force: bool = False) -> Chain:
             _run_mcmc(info)
         else:
             run_cobaya(info)
+    # Cobaya does not record where a reweighted chain came from, and so whether that converged.
+    if "post" in info and mpi.is_main_process():
+        with contextlib.suppress(FileNotFoundError):
+            copy = Path(f"{prefix_of(info)}.checkpoint").expanduser()
+            shutil.copyfile(checkpoint_of(str(info.get("output"))), copy)
     burn_in = 0 if (info.get("post") or {}).get("skip") else BURN_IN
-    return Chain(str(prefix_of(info)), burn_in, info.get("packages_path"), info.get("output"))
+    return Chain(str(prefix_of(info)), burn_in, info.get("packages_path"))

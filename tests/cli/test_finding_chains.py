@@ -85,13 +85,13 @@ def test_a_label_that_matplotlib_cannot_set_is_replaced(cmemu):
     assert Path("chain.png").exists()
 
 
-@pytest.mark.parametrize("output", ["chain", "results/"])
+@pytest.mark.parametrize("output", ["chain", "results/", "my.post.run"])
 def test_the_status_says_whether_the_chain_converged(output):
     post = {"suffix": "x", "output": "other", "add": {"prior": {"flat": "lambda x: 0"}}}
     again = saved({"output": output, "post": post}, "post.yaml")
     assert main(["run", saved(gaussian(output, max_samples=60, Rminus1_stop=1e-6))]) == 3
     assert main(["run", again]) == 3
-    assert Chain.open(again).limits()[0]["cut by prior"] == "unknown"
+    assert Chain.open("other.post.x").limits()[0]["cut by prior"] == "unknown"
     assert main(["run", saved(gaussian(output)), "--force"]) == main(["run", again, "-f"]) == 0
     assert not Path("packages").exists()
 
