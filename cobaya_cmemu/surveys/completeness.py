@@ -133,7 +133,7 @@ def require_no_gap(window: Window, ln_values: Array, ln_threshold: float, share:
     """Refuse a threshold that lies well below the one at which the catalogue was cut.
 
     If the m lowest spacings add up to s, a gap g has the chance (1 + share g / s)^-m or less,
-    because clusters only become more common downwards. `share` is the least completeness in the
+    because clusters only become more common downwards. `share` is the mean completeness in the
     gap. The logarithms of the masses or signals must descend.
     """
     tied = int((ln_values == ln_values[-1:]).sum())

@@ -99,10 +99,11 @@ def _require_sound(window: Window, signal: Signal, cut: float) -> None:
             f"No cluster beyond z = {window.confirmation.steps[-1]:g} is confirmed, so the window "
             f"from z = {low:g} to {high:g} can hold none. Check z_edges and z_limit."
         )
-    table = signal.completeness
-    # A true signal may lie well below the measured one.
-    weakest = np.array(cut - 2 * typical if table and table.of_true_signal else cut)
-    share = table(weakest, clusters.typical_z).mean() if table and len(clusters) else 1
+    share = 1.0
+    if (table := signal.completeness) and len(clusters):
+        # A true signal may lie well below the measured one.
+        gap = np.geomspace(cut, clusters.value[-1], 20) - 2 * typical * table.of_true_signal
+        share = table(gap[:, None], clusters.typical_z[-200:]).mean()
     require_no_gap(window, np.log(clusters.value), math.log(cut), share)
     if table and not table.of_true_signal:
         listed = table(clusters.value, clusters.typical_z)

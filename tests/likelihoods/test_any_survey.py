@@ -484,4 +484,6 @@ def test_a_table_of_completeness_does_not_excuse_a_threshold_below_the_catalogue
 
     with pytest.raises(LoggedError, match="below the catalogue's own"):
         with_table([4, 8], [0.6, 1])
+    with pytest.raises(LoggedError, match="below the catalogue's own"):
+        with_table([5, 5.3] if column == "signal" else [3, 3.5], [0, 1])
     assert np.isfinite(ln_like(with_table([5.9, 6], [0, 1])))
