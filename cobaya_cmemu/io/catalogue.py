@@ -21,6 +21,7 @@ from .tables import ColumnNames, RowFilter, read_table
 PER_ROW = ("mdef", "mass_unit")
 """Options that a column may set row by row."""
 _NOTED_UNIT = re.compile(r"(?i)\b(?:1e\+?|10\^\{?)(\d\d)\}? ?(?:h\S* )?(?:m_?s[uo]|solm)\w+")
+_NOTED_H = re.compile(r"(?i)m_?s[uo]\w+ ?/ ?h\b|\bh\^?\{?-1\}? ?m_?s[uo]\w+")
 _SAME_CLUSTER = 0.05
 """The most by which two entries under one name may differ in redshift."""
 # From an error in these units to one in ln M.
@@ -82,10 +83,12 @@ def mass_scales(table: Columns, mass_unit: str | None, *keys: str) -> tuple[Colu
     def parse(text: str) -> tuple[float, int]:
         unit = units.mass_unit(text)
         table.in_unit(text, *keys)
-        # Masses in plain Msun cannot be misread, and a comment may then give a cut.
-        if noted and unit.factor > 10 and round(math.log10(unit.factor)) not in noted:
+        # The power of masses in plain Msun is clear, and a comment may then give a cut.
+        other_power = unit.factor > 10 and round(math.log10(unit.factor)) not in noted
+        said = [*noted.values()] if other_power else []
+        if said := said or ([] if unit.h_power else _NOTED_H.findall(comments)):
             raise InputError(
-                f"A comment in {table.path} says {max(noted.values())!r}, but the masses would be "
+                f"A comment in {table.path} says {max(said)!r}, but the masses would be "
                 f"read in {text!r}. Correct mass_unit, or put it in brackets after their name."
             )
         return unit.factor, unit.h_power

@@ -51,6 +51,8 @@ _NO_ROW = re.compile(r'[\s,;|"+=:-]*$|\s*#(?!(DIV/0!|N/A|VALUE!|REF!|NAME\?|NUM!
 # pandas cannot tell this from a row that is a cell short.
 _EMPTY_LAST_CELL = re.compile(r'(?m)""(?<=\s"")(?=[ \t]*$)')
 _NUMBER = re.compile(r"(?i)(^|[\t;|]) *[-+]?[\d.,]+([ed][-+]?\d+)? *($|[\t;|])")
+_RULE = re.compile(r"[# ]*[-=]+( +[-=]+)+\s*")
+_DECIMAL = re.compile(r"\d[.,e]\d")
 _UNIT = re.compile(r"(?i)m_?sun|solmass|mpc\b|kpc\b|arcmin")
 # The sizes of the pieces in which binary tables and text are read.
 _ROWS, _CHARACTERS = 2**19, 2**24
@@ -214,54 +216,60 @@ def _text(file: Path, wanted: Collection[str], stack: ExitStack) -> RawTable:
     if re.search(r"\\begin\{(tabular|deluxetable)", top):
         raise InputError(f"{file} is in the LaTeX format, which is not read. Save it as CSV.")
     form = next((name for name, mark in _MARKS.items() if re.search(mark, top)), None)
-    options = {"format": form} if form else _aligned(bare := _uncommented(top, wanted))
     described = readme.is_file() and _COMPRESSED.sub("", file.name).encode() in readme.read_bytes()
-    if not (options or described):
+    if not (form or described):
         # A merger tree gives the number of its trees on a line of its own.
         top = re.sub(r"(?m)^\d+ *(?=\n#tree )", "", top, count=1)
         return _delimited(file, io.StringIO(top).readlines(), stream, wanted)
     from astropy.io import ascii
 
-    if options:
-        lines = (top + stream.read() if form else bare).rstrip("\n").split("\n")
-        return _binary(ascii.read(lines, guess=False, **options))
+    if form:
+        lines = (top + stream.read()).rstrip("\n").split("\n")
+        return _binary(ascii.read(lines, guess=False, format=form))
     return _binary(ascii.read(str(file), format="cds", readme=str(readme), guess=False))
 
 
-def _uncommented(top: str, wanted: Collection[str]) -> str:
-    """Take the comment marks off a header and the rule of dashes under it, moving no column."""
-    match = re.search(r"(?m)^#(.*\n)(# *)(?=-+( +-+)+ *$)", top)
-    if not match or set(wanted).isdisjoint(map(normalised, match[1].split())):
-        return top
-    return top.replace(match[0], f" {match[1]}{'-' * len(match[2])}", 1)
+def _columns_under_rule(lines: list[str]) -> re.Pattern[str] | None:
+    """Give a pattern for a row's cells, if a header and all its rows lie exactly along a rule."""
+    rows = [_uncommented(lines[0]), *(line for line in lines[1:] if not _NO_ROW.match(line))]
+    for rule in filter(_RULE.fullmatch, lines[1:3]):
+        # The first column takes in any comment mark.
+        rule = re.sub("^[# ]*", lambda mark: "-" * len(mark[0]), rule.rstrip())
+        pattern = re.compile(re.sub("[-=]+", lambda run: f"(.{{{len(run[0])}}})", rule) + " *")
+        if all(pattern.fullmatch(row.rstrip().ljust(len(rule))) for row in rows):
+            return pattern
+    return None
 
 
-def _aligned(top: str) -> dict[str, object]:
-    """Give astropy's options for a table whose columns lie exactly under a rule of dashes."""
-    lines = [line.rstrip() for line in top.split("\n") if line.strip() and line[0] != "#"]
-    for number, rule in enumerate(lines[1:3], start=1):
-        if re.fullmatch(r"-+( +-+)+", rule) and len(top) < _TOP:
-            inside = re.compile(rule.replace("-", "."))
-            if all(inside.fullmatch(line.ljust(len(rule))) for line in lines):
-                rows, text = ["name", "unit"][:number], {"*": str}
-                return {"format": "fixed_width_two_line", "header_rows": rows, "converters": text}
-    return {}
+def _uncommented(line: str) -> str:
+    return re.sub("^[# ]*", lambda mark: " " * len(mark[0]), line)
+
+
+def _quoted(line: str, columns: re.Pattern[str] | None) -> str:
+    """Quote the cells of an aligned row, which may be empty or hold spaces."""
+    if not (match := columns and columns.fullmatch(line.rstrip() + " " * 999)):
+        return line
+    return " ".join('"{}"'.format(x.strip(' "').replace('"', '""')) for x in match.groups()) + "\n"
 
 
 def _header(file: Path, lines: list[str], wanted: Collection[str]) -> tuple[int, str]:
     """Find the line and the separator that give the most of the wanted names."""
+    lines = lines[:2000]
+    rows_above = np.cumsum([not _NO_ROW.match(x) and bool(_DECIMAL.search(x)) for x in lines])
 
-    def score(candidate: tuple[int, str]) -> tuple[int, bool, int]:
-        number, separator = candidate
-        labels = re.split(separator.replace("|", r"\|"), lines[number].strip().lstrip("#"))
-        names = {normalised(label.strip(" \"'")) for label in labels}
-        # A comment may name the columns too. The header is the one nearest to the data.
+    def names(number: int, separator: str) -> list[str]:
+        labels = re.split(separator.replace("|", r"\|"), lines[number].lstrip("# ").strip())
+        return [normalised(label.strip(" \"'")) for label in labels]
+
+    def score(candidate: tuple[int, str]) -> tuple[int, ...]:
+        number, found = candidate[0], len(set(names(*candidate)).intersection(wanted))
+        # A comment may name the columns too. The header is the last one above the first row.
         commented = lines[number].lstrip().startswith("#")
-        return len(names.intersection(wanted)), not commented, number if commented else -number
+        return found, -rows_above[number], not commented, number if commented else -number
 
     # Most lines hold no part of any such name.
     words = re.compile("|".join(re.escape(name.partition("_")[0]) for name in wanted))
-    worded = [n for n, line in enumerate(lines[:2000]) if words.search(line.casefold())]
+    worded = [n for n, line in enumerate(lines) if words.search(line.casefold())]
     candidates = [(n, each) for n in worded for each in (*"\t;,|", _WHITESPACE)]
     if not worded or not score(best := max(candidates, key=score))[0]:
         first = next((line.strip() for line in lines if not _NO_ROW.match(line)), "")
@@ -269,6 +277,9 @@ def _header(file: Path, lines: list[str], wanted: Collection[str]) -> tuple[int,
             f"{file} has no header line with any of the columns {', '.join(sorted(wanted))}. "
             f"Its first line is {first[:120]!r}. Add a header, or map its names with `columns`."
         )
+    for other in (names(number, best[1]) for number in worded if number > best[0]):
+        if other != names(*best) and sorted(other) == sorted(names(*best)):
+            raise InputError(f"{file} joins tables whose columns differ in order. Reorder them.")
     return best
 
 
@@ -276,7 +287,8 @@ def _delimited(file: Path, lines: list[str], stream: TextIO, wanted: Collection[
     import pandas as pd
 
     start, separator = _header(file, lines, wanted)
-    header = lines[start].lstrip(" #") if "#" in lines[start][:4] else lines[start]
+    aligned = _columns_under_rule(lines[start:]) if separator == _WHITESPACE else None
+    header = _quoted(_uncommented(lines[start]), aligned).lstrip(" ")
     remedy = "Quote any cell that holds the separator, and give every row a cell for each column."
 
     def parse(
@@ -293,24 +305,24 @@ def _delimited(file: Path, lines: list[str], stream: TextIO, wanted: Collection[
 
     labels = [label.strip() for label in parse([header], object).iloc[0]]
     body, units = lines[start + 1 :], [""] * len(labels)
-    # A line of units may stand under the header, as a comment or, as in VizieR, above a rule.
-    above_rule = len(body) > 1 and re.match(r"-+[\t;|]-", body[1])
-    under = body[0].lstrip("# ") if body else ""
-    cells = re.split(separator.replace("|", r"\|"), under.strip(" \r\n"))
-    if (
-        (above_rule or _UNIT.search(under))
-        and len(cells) == len(labels)
-        and not any(map(_NUMBER.match, cells))
-    ):
-        units, body[0] = [x.strip(' "') for x in cells], "\n"
+    # A line of units may stand under the header or its rule, as a comment or above a rule.
+    above_rule = len(body) > 1 and re.match(r"-+([\t;|]| +)-", body[1])
+    place = int(len(body) > 1 and bool(_RULE.fullmatch(body[0])))
+    under = _quoted(_uncommented(body[place]), aligned).strip(" \r\n") if body else ""
+    cells = under[1:-1].split('" "') if aligned else re.split(separator.replace("|", r"\|"), under)
+    is_units = (above_rule or _UNIT.search(under)) and not any(map(_NUMBER.match, cells))
+    if is_units and len(cells) == len(labels):
+        units, body[place] = [x.strip(' "') for x in cells], "\n"
 
     def pieces(indices: list[int]) -> Iterator[list[Array]]:
         # A first row of zeros tells pandas how many cells to expect.
         zeros = separator.replace(_WHITESPACE, " ").join("0" * len(labels)) + "\n"
+        headers = header, lines[start]
         batch, line, row = body + stream.readlines(_CHARACTERS) or ["\n"], start, 0
         while batch:
             # Lines are blanked, not dropped, so that the parser's line numbers stay right.
-            kept = ["\n" if x == header or _NO_ROW.match(x) else x for x in batch]
+            kept = ["\n" if x in headers or _NO_ROW.match(x) else x for x in batch]
+            kept = [x if x == "\n" else _quoted(x, aligned) for x in kept] if aligned else kept
             frame = parse([zeros, *kept], dict.fromkeys(indices, object), line)
             if separator == _WHITESPACE and (short := frame.iloc[:, -1] == "").any():
                 where = f"{file}, row {row + short.argmax()}"

@@ -254,6 +254,9 @@ class ProfileFiles:
         if (samples := self.covariance_samples) is not None:
             samples = count(f"covariance_samples for {len(rows)} radii", samples, len(rows) + 3)
             matrix = matrix * noise_factor(samples, len(rows))
+        variance, problem = matrix.diagonal()[used], "If the bin is empty, leave its signal blank."
+        good = np.isfinite(variance) & (variance > 0)
+        rows.require(good, "radius", f"has no positive variance in {path}. {problem}")
         return path, matrix[np.ix_(used, used)]
 
     def _sources(self, lenses: Columns, names: Sequence[str], z: Array) -> Sequence[Sources | None]:

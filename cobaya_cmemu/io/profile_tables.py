@@ -84,16 +84,20 @@ def in_radius_unit(table: Columns, unit: str, comoving: bool | None) -> Columns:
     return replace(table, cells={**table.cells, "radius": np.ma.array(middle)})
 
 
+def _unsigned(table: Columns, key: str) -> Array:
+    return np.strings.lstrip(np.strings.lower(table.text(key)), "+-")
+
+
 def is_filled(table: Columns, signal: str) -> Array:
     """Say which bins hold a measurement. One source alone gives no error, and so none."""
     values = table.readable(signal)
     marked = np.isin(values, PLACEHOLDERS)
     # A shear of 0, or a Delta Sigma of -9, is a placeholder only if its error is one too.
     empty = marked & (values <= (-1 if signal == "shear" else -99))
-    empty |= np.isin(np.strings.lower(table.text(signal)), ("", "nan"))
+    empty |= np.isin(_unsigned(table, signal), ("", "nan"))
     if (error := f"{signal}_err") in table:
-        empty |= np.isin(np.strings.lower(table.text(error)), ("nan", "inf"))
-        empty |= marked & np.isin(table.readable(error), PLACEHOLDERS)
+        empty |= np.isin(_unsigned(table, error), ("nan", "inf", "infinity"))
+        empty |= marked & ~(table.readable(error) > 0)
     return ~(empty | (table.readable("n_pairs") <= 1 if "n_pairs" in table else False))
 
 

@@ -397,6 +397,55 @@ def test_an_empty_last_cell_and_aligned_names_with_spaces(tmp_path, text):
     assert_allclose(found.mass(0.7), [9.5e14, 7.25e14, 4e14])
 
 
+_HEAD, _RULE = "name     z mass mass_err\n", "------ --- ---- --------\n"
+_ROWS = "p      0.4  9.5     0.95\n", '"q r"  0.7 7.25     1.45\n', "s t    1.1    4        1\n"
+_COMMENTED_HEAD, _COMMENTED_RULE = "# name   z mass mass_err\n", "#" + _RULE[1:]
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        ["Table 1\n", _COMMENTED_HEAD, _COMMENTED_RULE, *_ROWS],
+        [_RULE, _HEAD, _RULE, *_ROWS, _RULE],
+        [_HEAD, _RULE.replace("-", "="), *_ROWS],
+        [_COMMENTED_HEAD, _RULE, *_ROWS],
+        [_HEAD, _RULE, _ROWS[0], _HEAD, _RULE, *_ROWS[1:]],
+        [_COMMENTED_HEAD, _RULE, _ROWS[0], _COMMENTED_HEAD, *_ROWS[1:]],
+        ["# name z mass mass_err\n", *_ROWS[:2], "# name z mass mass_err\n", '"s t" 1.1 4 1\n'],
+        ["#name,z,mass,mass_err\np,0.4,9.5,1\nname,z,mass,mass_err\nq r,0.7,7.25,1\ns t,1.1,4,1\n"],
+    ],
+)
+def test_rules_and_repeated_headers_lose_no_row(tmp_path, parts):
+    found = from_text(tmp_path, "".join(parts))
+    assert list(found.rows.names) == ["p", "q r", "s t"]
+    assert_allclose(found.mass(0.7), [9.5e14, 7.25e14, 4e14])
+
+
+def test_a_long_aligned_table(tmp_path):
+    rows = "".join(f"A {n:<5} 0.4  9.5     0.95\n" for n in range(12_000))
+    found = from_text(tmp_path, f" {_HEAD}-{_RULE}{rows}")
+    assert (len(found), found.rows.names[-1]) == (12_000, "A 11999")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("# z mass mass_err\n0.4 9.5 1\n# z mass_err mass\n0.5 1 8.5\n", "differ in order"),
+        ("# z mass mass_err\n# - ---- ---\n# - Msun/h Msun/h\n0.4 9.5 1\n", "in 'Msun/h'"),
+        (
+            "z   mass   mass_err\n    Msun/h Msun/h\n--- ------ --------\n0.4 9.5    1\n",
+            "in 'Msun/h'",
+        ),
+        ("# z mass mass_err\n#  [Msun/h] [Msun/h]\n0.4 9.5 1\n", "says 'Msun/h'"),
+        ("# Masses in h^-1 Msun\nz mass mass_err\n0.4 9.5 1\n", "says 'h.-1 Msun'"),
+        ("# In 1e15 Msun\n" + _HEAD + _RULE + _ROWS[2], "says '1e15 Msun'"),
+    ],
+)
+def test_what_a_header_says_is_never_ignored(tmp_path, text, message):
+    with pytest.raises(InputError, match=message):
+        from_text(tmp_path, text)
+
+
 def test_a_compressed_table_beside_its_readme(tmp_path):
     rule, fields = "-" * 80, ["1- 3 A3 --- name", "5- 7 F3.1 --- z", "9-12 F4.2 --- mass"]
     described = [f"  {each} Text" for each in (*fields, "14-17 F4.2 --- mass_err")]

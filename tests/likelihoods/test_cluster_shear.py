@@ -323,7 +323,7 @@ def test_a_b_a_on_real_data():
     [
         (np.ones((7, 7)), r"cov\.txt: .* not symmetric and positive definite"),
         (np.eye(7) + np.eye(7, k=1) / 4, r"cov\.txt: .* not symmetric"),
-        (np.full((7, 7), np.nan), r"cov\.txt: .* not symmetric"),
+        (np.full((7, 7), np.nan), r"no positive variance in .*cov\.txt"),
         (np.eye(6), r"cov\.txt has the wrong size, 6 x 6: A 1 has 7"),
     ],
 )

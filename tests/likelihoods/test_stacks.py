@@ -231,7 +231,20 @@ def test_the_mock_of_a_true_delta_sigma_can_be_read_even_in_the_core(one, in_tmp
     assert error == pytest.approx(stacks.masses_of(one)[1], rel=0.03)
 
 
-@pytest.mark.parametrize("mark", [(0, np.inf), (0, 0), (-99, -99), (-1, -1), (-999, 1), (0, -99.9)])
+@pytest.mark.parametrize(
+    "mark",
+    [
+        (0, np.inf),
+        (0, 0),
+        (-99, -99),
+        (-1, -1),
+        (-999, 1),
+        (0, -99.9),
+        ("-nan", "-nan"),
+        (0, "Infinity"),
+        (0, ""),
+    ],
+)
 def test_a_bin_that_is_marked_as_empty_is_left_out(one, caplog, mark):
     empty = np.arange(8) == 3
     signal, error = np.where(empty, np.c_[list(mark)], [SIGNAL, 0.02 * SIGNAL])
@@ -246,3 +259,10 @@ def test_a_round_signal_with_a_real_error_is_a_measurement(one, caplog, value):
     write_csv(Path("p.csv"), radius=RADIUS, delta_sigma=signal, delta_sigma_err=error)
     assert mass(one) == pytest.approx(3e14, rel=0.015)
     assert "empty" not in caplog.text
+
+
+@pytest.mark.parametrize("variance", [0, np.nan, np.inf])
+def test_a_bin_with_no_variance_is_named(one, variance):
+    np.savetxt("c.txt", np.diag(np.where(np.arange(8) == 3, variance, 1)))
+    with pytest.raises(LoggedError, match=r"row 4.*no positive variance"):
+        build("ClusterShear", one | {"covariance": "c.txt"})
