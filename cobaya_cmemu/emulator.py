@@ -151,8 +151,7 @@ class Emulator:
         if values.shape != (len(self.ranges),):
             raise InputError(f"The emulator needs one value for each of {', '.join(self.ranges)}.")
         for (name, bounds), value in zip(self.ranges.items(), values.tolist(), strict=True):
-            if not bounds[0] <= value <= bounds[1]:
-                within(name, value, bounds, "the emulator")
+            within(name, value, bounds, "the emulator")
         return values
 
     @cached_property

@@ -35,9 +35,7 @@ def _require_options(arguments: argparse.Namespace) -> None:
     positive("--systematic-error", arguments.systematic_error, or_zero=True)
     low, high = positive("--mass-range", arguments.mass_range or (1e12, 1e15))
     if not 1e4 < low < high:
-        raise InputError(
-            f"{low:g} to {high:g} Msun is no range of halo masses. Check --mass-range."
-        )
+        raise InputError(f"--mass-range: {low:g} to {high:g} Msun is no range of halo masses.")
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -116,9 +114,7 @@ def add_options(parser: Parser) -> None:
     data.add_argument("--select", metavar="ROWS", help='as in "mvir > 1e12"')
     data.add_argument("--redshift", type=float, metavar="Z", help="of tables that give none")
     add_list(data, "--fixed", "NAME=X", "parameters that all models share")
-    add_list(
-        data, "--ignore", "COLUMN", "columns that differ between models but are not parameters"
-    )
+    add_list(data, "--ignore", "COLUMN", "columns that vary by model but are not parameters")
     data.add_argument(
         "--lock-h", action="store_true", help="h is locked to the CMB, as in Kwan et al."
     )

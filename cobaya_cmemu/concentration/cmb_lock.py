@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from ..cosmology.acoustic import last_scattering_of_cosmomc
+from ..cosmology.parameters import SPEED_OF_LIGHT
 from ..errors import OutOfRange, number
 from ..numerics.quadrature import gauss_legendre
 
@@ -14,8 +15,6 @@ ACOUSTIC_MULTIPOLE = 302.4
 # Omega h^2 of the photons, scaled to 2.725 K, and of all radiation.
 _PHOTONS = 2.4888e-5 * (2.725 / 2.73) ** 4
 _RADIATION = 4.15e-5
-# c / (100 km/s/Mpc), in Mpc.
-_HUBBLE_DISTANCE = 2997.92458
 _NODES, _WEIGHTS = gauss_legendre(0, 1, 24)
 
 
@@ -58,7 +57,7 @@ def locked_H0(ombh2: float, omch2: float, w: float = -1.0) -> float:
     if not (ombh2 > 0 and omch2 > 0 and number("w", w) < 0):
         raise OutOfRange("The lock of H0 needs positive ombh2 and omch2, and a negative w.")
     z_star, sound_horizon = _last_scattering(ommh2, ombh2)
-    target = ACOUSTIC_MULTIPOLE * sound_horizon / (math.pi * _HUBBLE_DISTANCE)
+    target = ACOUSTIC_MULTIPOLE * sound_horizon / (math.pi * SPEED_OF_LIGHT / 100)
     # The integrand of the distance is smooth in sqrt(a).
     start = (1 + z_star) ** -0.5
     root_a = start + (1 - start) * _NODES

@@ -72,10 +72,8 @@ class TrainedModel:
     def as_model(self) -> ConcentrationModel:
         """Wrap the emulator in a `ConcentrationModel`, which checks each cosmology."""
         # The relation of a single simulation claims no dependence on the cosmology.
-        varies = bool(self.emulator.ranges)
-        return ConcentrationModel(
-            self.name, self._relation, self.ranges, varies, self._require_lock
-        )
+        varies, check = bool(self.emulator.ranges), self._require_lock
+        return ConcentrationModel(self.name, self._relation, self.ranges, varies, check)
 
     def _require_lock(self, cosmo: Cosmology) -> None:
         if self.emulator.metadata["lock_h"]:

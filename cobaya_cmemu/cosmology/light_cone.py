@@ -1,7 +1,6 @@
 """The geometry of a survey: its share of the sky, and integrals over a redshift window."""
 
 import math
-from functools import cache
 
 import numpy as np
 
@@ -23,24 +22,18 @@ def sky_fraction(area_deg2: float) -> float:
     return min(area_deg2 / FULL_SKY, 1.0)
 
 
-@cache
-def _unit_nodes(count: int) -> tuple[Array, Array]:
-    # Crowded at the near edge, where the rarest haloes are.
-    nodes, weights = gauss_legendre(0, 1, count)
-    return nodes * (0.2 + 0.8 * nodes), (0.2 + 1.6 * nodes) * weights
-
-
 def redshift_quadrature(z_min: float, z_max: float, count: int) -> tuple[Array, Array]:
     """Make the nodes and weights of a Gauss-Legendre rule for Integral dz over a window.
 
-    ln(1 + z) crosses the window as 0.2 t + 0.8 t^2, for t from 0 to 1.
+    ln(1 + z) crosses the window as 0.2 t + 0.8 t^2, for t from 0 to 1. That crowds the nodes at
+    the near edge, where the rarest haloes are.
     """
     if not 0 <= number("z_min", z_min) < number("z_max", z_max):
         raise InputError(
             f"A window from z = {z_min:.6g} to {z_max:.6g} has no volume. "
             "Its edges must ascend, from zero or above."
         )
-    nodes, weights = _unit_nodes(count)
+    t, weights = gauss_legendre(0, 1, count)
     span = math.log1p(z_max) - math.log1p(z_min)
-    expansion = (1 + z_min) * np.exp(span * nodes)
-    return expansion - 1, span * weights * expansion
+    expansion = (1 + z_min) * np.exp(span * t * (0.2 + 0.8 * t))
+    return expansion - 1, span * (0.2 + 1.6 * t) * weights * expansion

@@ -222,12 +222,8 @@ class Cosmology(Parameters):
         )
         sigma8 = amplitude.get("sigma8", math.sqrt(As * variance_per_As))
         scaled: dict[str, Any] = vars(parameters) | {"sigma8": sigma8}
-        return cls(
-            **scaled,
-            As=As,
-            z_range=(0.0, z_max),
-            tables_of_these_parameters=_Tables(expansion, read_only(power), table, acoustic),
-        )
+        tables = _Tables(expansion, read_only(power), table, acoustic)
+        return cls(**scaled, As=As, z_range=(0.0, z_max), tables_of_these_parameters=tables)
 
     def __repr__(self) -> str:
         values = ", ".join(f"{name}={getattr(self, name):.6g}" for name in PARAMETER_NAMES)

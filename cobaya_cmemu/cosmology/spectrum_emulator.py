@@ -29,7 +29,6 @@ RANGES = {
     "omegam": (0.09, 0.93),
 }
 
-
 IMPORTANCE = 0.02 + 1 / ((1 + (0.01 / spectrum.Q) ** 2) * (1 + spectrum.Q / 2))
 """Outputs are multiplied by this, so that training attends to the wavenumbers that set sigma."""
 AMPLITUDE_IMPORTANCE = 30.0

@@ -98,9 +98,7 @@ def _gamma_interval(x: Array, best: tuple[float, ...]) -> tuple[float, float]:
 def _fit(maxima: ArrayLike, free_gamma: bool) -> GevFit:
     samples = np.ravel(as_floats("maxima", maxima))
     if len(samples) < _MIN_SAMPLES or not np.isfinite(samples).all() or not np.ptp(samples):
-        raise InputError(
-            f"A fit needs at least {_MIN_SAMPLES} finite maxima that are not all equal."
-        )
+        raise InputError(f"A fit needs at least {_MIN_SAMPLES} finite maxima, not all equal.")
     centre, width = samples.mean(), samples.std()
     x = (samples - centre) / width
     best = (0.0, *scipy.stats.gumbel_r.fit(x))

@@ -50,10 +50,8 @@ def largest_bands(window: Window, point: SurveyPoint) -> tuple[Array, Array]:
         volumes = share_of_sky * dz * point.abundance.cosmo.volume_element(z)
         counts = count_haloes(point.abundance, z, volumes, clusters.observable.mdef, 0)[0]
         # A bin that may hold no halo of the masses that we cover has no band.
-        bands.append(
-            OrderStatistic(counts).ppf(QUANTILES) if counts.total > 10 else np.full(5, np.nan)
-        )
-    return edges, np.transpose(bands)
+        bands.append(OrderStatistic(counts).ppf(QUANTILES) if counts.total > 10 else [np.nan] * 5)
+    return edges, np.array(bands).T
 
 
 def against_largest(surveys: Mapping[str, tuple[Sequence[Window], SurveyPoint]]) -> Figure:

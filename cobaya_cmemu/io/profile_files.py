@@ -13,7 +13,7 @@ from ..cosmology import Cosmology
 from ..errors import LOG, InputError, boolean, count, number, one_of, positive
 from ..files import FilePath, existing_file
 from ..lensing.profiles import Profile, Units, noise_factor
-from ..lensing.sources import Sources, efficiency, full_efficiency
+from ..lensing.sources import Sources, efficiency, full_efficiency, require_behind
 from ..numerics.arrays import Array
 from . import units
 from .columns import Columns, name_key
@@ -49,16 +49,6 @@ def files_matching(pattern: FilePath) -> list[Path]:
         return [existing_file(pattern, "file")]
     path = Path(str(pattern).replace(_PATTERN, "*")).expanduser().absolute()
     return sorted(Path(path.anchor).glob(str(path.relative_to(path.anchor))))
-
-
-def require_behind(sources: Sources, name: str, z: float, origin: object) -> Sources:
-    """Raise unless some sources are behind the lens."""
-    if not np.any((np.asarray(sources.z) > z) & (np.asarray(sources.counts) > 0)):
-        raise InputError(
-            f"{origin}: no source lies behind {name}, at z = {z:.4g}, so it has no shear. "
-            "Check the redshifts of the sources and of the lens."
-        )
-    return sources
 
 
 def _read_sources(path: FilePath, columns: ColumnNames, lenses: Columns) -> list[Sources]:

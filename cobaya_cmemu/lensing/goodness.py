@@ -42,9 +42,8 @@ def mass_offset(likelihood: ShearLikelihood, point: ShearPoint) -> tuple[float, 
 
     def fit(ln_ratio: float) -> shear_integrals.ShearFit:
         bias = point.parameters.lensing_bias * math.exp(ln_ratio)
-        return likelihood.fit(
-            *point._replace(parameters=replace(point.parameters, lensing_bias=bias))
-        )
+        parameters = replace(point.parameters, lensing_bias=bias)
+        return likelihood.fit(*point._replace(parameters=parameters))
 
     ln_ratio, step, heights = 0.0, 0.1 / math.sqrt(len(likelihood.names)), []
     for _ in range(_ROUNDS):

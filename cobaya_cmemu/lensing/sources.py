@@ -46,6 +46,16 @@ def as_sources(sources: Sources | ArrayLike) -> Sources:
     return Sources(as_floats("source z", sources)[..., None], [1.0])
 
 
+def require_behind(sources: Sources, name: str, z: float, origin: object) -> Sources:
+    """Raise unless some sources are behind the lens."""
+    if not np.any((np.asarray(sources.z) > z) & (np.asarray(sources.counts) > 0)):
+        raise InputError(
+            f"{origin}: no source lies behind {name}, at z = {z:.4g}, so it has no shear. "
+            "Check the redshifts of the sources and of the lens."
+        )
+    return sources
+
+
 def full_efficiency(z: ArrayLike, cosmo: Cosmology) -> Array:
     """Compute 1 / Sigma_crit = 4 pi G D_l / c^2 in physical pc^2/Msun, for D_ls / D_s = 1."""
     return _LENSING_CONSTANT * cosmo.angular_diameter_distance(as_floats("z", z))

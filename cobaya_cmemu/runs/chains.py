@@ -84,9 +84,7 @@ class Chain:
 
     def __post_init__(self) -> None:
         if not 0 <= self.burn_in < 1:
-            raise InputError(
-                f"The burn-in is a share of the chain, from 0 to 1, not {self.burn_in:g}."
-            )
+            raise InputError(f"The burn-in is a share of the chain, 0 to 1, not {self.burn_in:g}.")
 
     @classmethod
     def open(cls, run: RunInput, burn_in: float = BURN_IN) -> "Chain":

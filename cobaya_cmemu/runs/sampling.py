@@ -44,12 +44,9 @@ def _progress_bar(sampler: Sampler) -> Iterator[None]:
     step, hidden = sampler.get_new_sample, None if mpi.is_main_process() else True
     options = {"initial": len(sampler.collection), "total": _samples_needed(sampler)}
     with tqdm(desc="Sampling", bar_format=_FORMAT, disable=hidden, leave=False, **options) as bar:
-        if bar.disable:
-            yield
-            return
 
         def counted_step() -> bool:
-            if moved := step():
+            if (moved := step()) and not bar.disable:
                 bar.total = _samples_needed(sampler)
                 bar.set_postfix_str(f"R-1 = {sampler.Rminus1_last:.3f}", refresh=False)
                 bar.update(len(sampler.collection) - bar.n)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import pytest
 from cobaya.log import LoggedError
 from cobaya.model import get_model
@@ -409,6 +410,17 @@ def test_ln_l_of_many_faint_lenses_is_smooth_as_the_relation_is_tilted(tmp_path)
     model = build("ClusterShear", options, **free("c_slope"))
     values = [ln_like(model, c_slope=each) for each in np.linspace(-0.7, -0.1, 6)]
     assert np.abs(np.diff(values, 3)).max() < 1
+
+
+def test_lenses_with_and_without_masses_are_scored_independently(tmp_path):
+    options = calibration.mock_lenses(tmp_path, np.random.default_rng(2), 6)[0]
+    options |= {"concentration_error": False, "eddington_corrected": False}
+    table = pd.read_csv(options["catalogue"])
+    table.loc[[0, 3], ["mass", "mass_err"]] = np.nan
+    table.assign(listed=table["mass"] > 0).to_csv(options["catalogue"], index=False)
+    parts = ({"select": "listed"}, {"select": "not listed", "catalogue_masses": False})
+    apart = sum(ln_like(build("ClusterShear", options | each)) for each in parts)
+    assert ln_like(build("ClusterShear", options)) == pytest.approx(apart, abs=0.01)
 
 
 def test_lenses_that_are_nearly_all_noise_favour_no_population(tmp_path):
