@@ -102,8 +102,8 @@ def _require_sound(window: Window, signal: Signal, cut: float) -> None:
     share = 1.0
     if (table := signal.completeness) and len(clusters):
         # A true signal may lie well below the measured one.
-        gap = np.geomspace(cut, clusters.value[-1], 20) - 2 * typical * table.of_true_signal
-        share = table(gap[:, None], clusters.typical_z[-200:]).mean()
+        gap = np.geomspace(cut, clusters.value[-1], 20, endpoint=False)[:, None]
+        share = table(gap - 2 * typical * table.of_true_signal, clusters.typical_z[-200:]).mean()
     require_no_gap(window, np.log(clusters.value), math.log(cut), share)
     if table and not table.of_true_signal:
         listed = table(clusters.value, clusters.typical_z)

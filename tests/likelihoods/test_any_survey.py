@@ -473,13 +473,15 @@ def test_a_row_with_no_area_keeps_its_number(few, tmp_path):
 
 @pytest.mark.parametrize("column", ["signal", "true_signal"])
 def test_a_table_of_completeness_does_not_excuse_a_threshold_below_the_catalogue(in_tmp, column):
-    options = SPT_LIKE | {"catalogue": "found.csv", "area_deg2": 5000, "threshold": 6}
+    options = SPT_LIKE | {"catalogue": "found.csv", "area_deg2": 20_000, "threshold": 6}
     runs.mock(info("ExtremeDetections", options, **POWER_LAW))
 
-    def with_table(signal, shares):
+    def with_table(signal, shares, threshold=5):
         table = write_csv(in_tmp / "completeness.csv", **{column: signal, "completeness": shares})
         return build(
-            "ExtremeDetections", options | {"threshold": 5, "completeness": table}, **POWER_LAW
+            "ExtremeDetections",
+            options | {"threshold": threshold, "completeness": table},
+            **POWER_LAW,
         )
 
     with pytest.raises(LoggedError, match="below the catalogue's own"):
@@ -487,3 +489,4 @@ def test_a_table_of_completeness_does_not_excuse_a_threshold_below_the_catalogue
     with pytest.raises(LoggedError, match="below the catalogue's own"):
         with_table([5, 5.3] if column == "signal" else [3, 3.5], [0, 1])
     assert np.isfinite(ln_like(with_table([5.9, 6], [0, 1])))
+    assert with_table([5.99, 6], [0, 1], threshold=4.2)
