@@ -117,9 +117,9 @@ def _likelihood(choices, lowest_f_NL):
         mass_function=choices,
         **models.free("f_NL", "mass_bias", "sigma8"),
     )
-    scored = models.the_likelihood(model).likelihood.windows[0].clusters.clusters
+    scored = models.the_likelihood(model).likelihood.windows[0].clusters
     differences, offsets = [], []
-    clusters = {"mass": scored.mass(0.7), "z": scored.z, "width": scored.fractional_error}
+    clusters = {"mass": np.exp(scored.value), "z": scored.z, "width": scored.error}
     for sigma8, mass_bias, f_NL in np.random.default_rng(0).uniform(
         [0.72, 0.7, lowest_f_NL], [0.88, 1.3, 1000], (80, 3)
     ):
