@@ -255,7 +255,8 @@ def _quoted(line: str, columns: re.Pattern[str] | None) -> str:
 def _header(file: Path, lines: list[str], wanted: Collection[str]) -> tuple[int, str]:
     """Find the line and the separator that give the most of the wanted names."""
     lines = lines[:2000]
-    rows_above = np.cumsum([not _NO_ROW.match(x) and bool(_DECIMAL.search(x)) for x in lines])
+    is_row = [not _NO_ROW.match(x) and bool(_DECIMAL.search(x)) for x in lines]
+    rows_above = np.cumsum([False, *is_row])
 
     def names(number: int, separator: str) -> list[str]:
         labels = re.split(separator.replace("|", r"\|"), lines[number].lstrip("# ").strip())

@@ -421,6 +421,11 @@ def test_rules_and_repeated_headers_lose_no_row(tmp_path, parts):
     assert_allclose(found.mass(0.7), [9.5e14, 7.25e14, 4e14])
 
 
+def test_a_number_in_a_header_does_not_make_it_a_row(tmp_path):
+    text = "# name z mass mass_err\nname,z,mass [1e14 Msun],mass_err\np,0.4,9.5,1\n"
+    assert_allclose(from_text(tmp_path, text).mass(0.7), [9.5e14])
+
+
 def test_a_long_aligned_table(tmp_path):
     rows = "".join(f"A {n:<5} 0.4  9.5     0.95\n" for n in range(12_000))
     found = from_text(tmp_path, f" {_HEAD}-{_RULE}{rows}")
