@@ -179,8 +179,11 @@ class KnownMasses:
         self.beside_counts = RecentResults(self._inferred, 3)
         self._cluster_of = np.zeros(count, int)
         self._cluster_of[lenses] = np.arange(len(lenses))
+        self._all_in_order = np.array_equal(lenses, np.arange(count))
 
     def _by_lens(self, values: Array) -> Array:
+        if self._all_in_order:
+            return values
         result = np.full((len(self._cluster_of), *values.shape[1:]), np.nan)
         result[self.lenses] = values
         return result

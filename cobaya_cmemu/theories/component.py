@@ -21,7 +21,6 @@ Options: TypeAlias = Mapping[str, Any]
 
 Arguments = ParamSpec("Arguments")
 Product = TypeVar("Product")
-_MAY_CHANGE = ("version", "outside", "speed", "independent_of", "parameters")
 
 
 @contextmanager
@@ -43,7 +42,13 @@ class Component(Theory):
     outside: str
     version: str
     _run: Run
-    _at_resume_prefer_new: ClassVar[list[str]]
+    _at_resume_prefer_new: ClassVar[list[str]] = [
+        "version",
+        "outside",
+        "speed",
+        "independent_of",
+        "parameters",
+    ]
     _recorded_options: ClassVar[tuple[str, ...]] = ()
     _same_model_since: ClassVar[str] = "0.3.0"
     _needs: ClassVar[str] = ""
@@ -51,8 +56,7 @@ class Component(Theory):
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         # Cobaya's own refusal of a changed option gives no reason, and suggests overriding it.
-        may_change = *_MAY_CHANGE, *cls._recorded_options
-        cls._at_resume_prefer_new = [*cls._at_resume_prefer_new, *may_change]
+        cls._at_resume_prefer_new = [*cls._at_resume_prefer_new, *cls._recorded_options]
 
     def __repr__(self) -> str:
         # Cobaya quotes this when it cannot connect us, before any of our checks can run.
